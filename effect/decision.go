@@ -1,0 +1,60 @@
+package effect
+
+// A Decision is a policy's answer for one line.
+type Decision struct {
+	// Verdict is the strictest over all effects.
+	Verdict Verdict `json:"verdict"`
+	// Reasons explain an Ask or Deny, strictest first.
+	Reasons []Reason `json:"reasons"`
+	// Grant is what the line gets if it runs: for an Ask, once it is approved.
+	// A Deny grants nothing.
+	Grant Grant `json:"grant"`
+}
+
+// A Reason explains why one effect is not allowed.
+type Reason struct {
+	Verdict Verdict `json:"verdict"`
+	Effect  Kind    `json:"effect"`
+	Target  string  `json:"target,omitempty"`
+	// Message says what the command would do, in one sentence.
+	Message string `json:"message"`
+	// Words are the words at fault, and Span is where they stand in the line.
+	Words string `json:"words,omitempty"`
+	Span  Span   `json:"span"`
+	// Command is the call at fault, in a form that a rule's match accepts.
+	Command string `json:"command,omitempty"`
+	// Chain leads from what was typed, through aliases and scripts, to Command.
+	Chain []string `json:"chain,omitempty"`
+	// Rule names the rule that decided, and File and Line say where it stands.
+	Rule string `json:"rule"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Advice says what to do next.
+	Advice string `json:"advice"`
+}
+
+// A Grant is the least that a line needs. Every command may also read the
+// workspace, system folders, toolchains, caches and temp folders, write a
+// TMPDIR of its own, and reach the workspace's own servers on loopback.
+// The zero Grant adds nothing to that.
+type Grant struct {
+	// Read and Write hold resolved paths, each with all that is below it. A
+	// secret or protected file is only opened by its own entry, never by that of
+	// a folder above it.
+	Read  []string `json:"read,omitempty"`
+	Write []string `json:"write,omitempty"`
+	// Caches lets the line write build caches.
+	Caches bool `json:"caches,omitempty"`
+	// GitConfig lets the line write harmless keys to the repository's config.
+	GitConfig bool `json:"git_config,omitempty"`
+	// Hosts may be reached through the proxy: "docs.rs", "*.example.com", "git.example.com:22".
+	Hosts []string `json:"hosts,omitempty"`
+	// Registries names ecosystems, such as "npm", whose hosts are learnt from the user's tools.
+	Registries []string `json:"registries,omitempty"`
+	// Ports are services on this machine's loopback, outside the sandbox.
+	Ports []int `json:"ports,omitempty"`
+	// Credentials names the bundles that are lent.
+	Credentials []string `json:"credentials,omitempty"`
+	// Unconfined runs the line with no sandbox. Its output is still redacted.
+	Unconfined bool `json:"unconfined,omitempty"`
+}

@@ -1,0 +1,126 @@
+// Package testbed gives tests a throw-away home folder with a git project in it.
+package testbed
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// A Bed is a scratch home folder and a workspace below it.
+type Bed struct {
+	Home      string
+	Workspace string
+	// Env is a whole environment, with nothing of the caller's but PATH.
+	Env []string
+
+	t testing.TB
+}
+
+// New makes a bed whose workspace is a git repository with the given files
+// committed. It lies in the user's cache folder, because every command may
+// write a temp folder and nothing there would count as outside.
+func New(t testing.TB, files map[string]string) *Bed {
+	t.Helper()
+	home, err := os.MkdirTemp(scratchRoot(t), "")
+	must(t, err)
+	t.Cleanup(func() { removeAll(t, home) })
+	bed := &Bed{
+		Home:      home,
+		Workspace: filepath.Join(home, "app"),
+		Env:       []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"},
+		t:         t,
+	}
+	bed.Write("~/.gitconfig", "[user]\n\tname = Test\n\temail = test@example.com\n")
+	bed.Write("README.md", "hello\n")
+	for name, text := range files {
+		bed.Write(name, text)
+	}
+	bed.Shell("git init -q -b main && git add -A && git commit -qm start")
+	return bed
+}
+
+// Path makes name absolute: "~/x" lies in the home folder, "x" in the workspace.
+func (b *Bed) Path(name string) string {
+	if rest, ok := strings.CutPrefix(name, "~/"); ok {
+		return filepath.Join(b.Home, rest)
+	}
+	return filepath.Join(b.Workspace, name)
+}
+
+// Write creates a file and its folders. A text that starts with #! is made executable.
+func (b *Bed) Write(name, text string) {
+	b.t.Helper()
+	mode := fs.FileMode(0o644)
+	if strings.HasPrefix(text, "#!") {
+		mode = 0o755
+	}
+	must(b.t, os.MkdirAll(filepath.Dir(b.Path(name)), 0o755))
+	must(b.t, os.WriteFile(b.Path(name), []byte(text), mode))
+}
+
+// Shell runs a set-up script in the workspace, unconfined, and returns its output.
+func (b *Bed) Shell(script string) string {
+	b.t.Helper()
+	cmd := exec.Command("bash", "-ec", script)
+	cmd.Dir, cmd.Env = b.Workspace, b.Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		b.t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+// Lacks skips a test for want of a feature of the machine. In CI it fails instead.
+func Lacks(t testing.TB, feature string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("CI must provide %s", feature)
+	}
+	t.Skipf("this machine lacks %s", feature)
+}
+
+// NeedPrograms calls Lacks for the first program that is not on PATH.
+func NeedPrograms(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Lacks(t, program)
+		}
+	}
+}
+
+func scratchRoot(t testing.TB) string {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	must(t, err)
+	root := filepath.Join(cache, "gk-test")
+	must(t, os.MkdirAll(root, 0o755))
+	root, err = filepath.EvalSymlinks(root)
+	must(t, err)
+	return root
+}
+
+// removeAll also removes read-only folders, which Go's module cache is made of.
+func removeAll(t testing.TB, dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	must(t, os.RemoveAll(dir))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
