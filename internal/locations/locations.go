@@ -1,0 +1,115 @@
+// Package locations says where gatekeeper keeps its files, by the XDG rules.
+package locations
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// SystemPolicy is the administrator's layer. No variable moves it.
+const SystemPolicy = "/etc/gatekeeper/policy.toml"
+
+// ProjectPolicy is the name of the project's layer, at the workspace's root.
+const ProjectPolicy = ".gatekeeper.toml"
+
+// maxSocketPath is what fits in sun_path with its NUL: 107 on Linux, 103 on macOS.
+const maxSocketPath = 103
+
+// Dirs holds absolute paths. None is created, and no link in them is resolved.
+type Dirs struct {
+	Home string
+	// Config, State, Cache and Runtime are gatekeeper's own folders.
+	Config, State, Cache, Runtime string
+
+	SystemPolicy string
+	UserPolicy   string
+	// UserPolicyNamed is set where GATEKEEPER_POLICY chose UserPolicy, which must then exist.
+	UserPolicyNamed bool
+	// SpecDir holds the user's command specs.
+	SpecDir string
+	// TrustFile pins the project policies that the user has trusted.
+	TrustFile string
+	// ApprovedRules holds the rules that `approve --always` saved.
+	ApprovedRules string
+	Socket        string
+}
+
+// For finds the locations for an environment of NAME=value entries.
+func For(env []string) (Dirs, error) {
+	home := Getenv(env, "HOME")
+	if !filepath.IsAbs(home) {
+		return Dirs{}, errors.New("HOME is not set to an absolute path, so gatekeeper can't find its policy and state")
+	}
+	d := Dirs{Home: filepath.Clean(home), SystemPolicy: SystemPolicy}
+	d.Config = ownFolder(env, "XDG_CONFIG_HOME", filepath.Join(home, ".config"))
+	d.State = ownFolder(env, "XDG_STATE_HOME", filepath.Join(home, ".local", "state"))
+	d.Cache = ownFolder(env, "XDG_CACHE_HOME", filepath.Join(home, ".cache"))
+	d.Runtime = filepath.Join(d.State, "run")
+	if base := Getenv(env, "XDG_RUNTIME_DIR"); filepath.IsAbs(base) {
+		d.Runtime = filepath.Join(base, "gatekeeper")
+	}
+	d.SpecDir = filepath.Join(d.Config, "commands")
+	d.ApprovedRules = filepath.Join(d.Config, "approved.toml")
+	d.TrustFile = filepath.Join(d.State, "trust.json")
+	d.UserPolicy = filepath.Join(d.Config, "policy.toml")
+	d.Socket = socketIn(d.Runtime)
+
+	var err error
+	if named := Getenv(env, "GATEKEEPER_POLICY"); named != "" {
+		d.UserPolicyNamed = true
+		if d.UserPolicy, err = filepath.Abs(named); err != nil {
+			return Dirs{}, fmt.Errorf("GATEKEEPER_POLICY: %w", err)
+		}
+	}
+	if named := Getenv(env, "GATEKEEPER_SOCKET"); named != "" {
+		if d.Socket, err = filepath.Abs(named); err != nil {
+			return Dirs{}, fmt.Errorf("GATEKEEPER_SOCKET: %w", err)
+		}
+	}
+	return d, nil
+}
+
+// CheckSocket says why Socket can't be bound, if it can't. For does not, because
+// work that needs no daemon should go on.
+func (d Dirs) CheckSocket() error {
+	if len(d.Socket) > maxSocketPath {
+		return fmt.Errorf("the socket path %s is %d bytes long and the limit is %d: set GATEKEEPER_SOCKET to a shorter one",
+			d.Socket, len(d.Socket), maxSocketPath)
+	}
+	return nil
+}
+
+// Getenv returns a variable's value. Of two entries the last wins, as in bash.
+func Getenv(env []string, name string) string {
+	for i := len(env) - 1; i >= 0; i-- {
+		if rest, ok := strings.CutPrefix(env[i], name); ok && strings.HasPrefix(rest, "=") {
+			return rest[1:]
+		}
+	}
+	return ""
+}
+
+// ownFolder ignores a relative value, as the XDG specification demands.
+func ownFolder(env []string, variable, fallback string) string {
+	base := Getenv(env, variable)
+	if !filepath.IsAbs(base) {
+		base = fallback
+	}
+	return filepath.Join(base, "gatekeeper")
+}
+
+// socketIn leaves a runtime folder that is too deep for a socket. The folder
+// that it then names lies in /tmp, so whoever uses it must check its owner and
+// mode, and hide it from commands.
+func socketIn(runtime string) string {
+	if socket := filepath.Join(runtime, "daemon.sock"); len(socket) <= maxSocketPath {
+		return socket
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(runtime))
+	return fmt.Sprintf("/tmp/gatekeeper-%d-%016x/daemon.sock", os.Getuid(), hash.Sum64())
+}
