@@ -1,0 +1,10 @@
+// Gatekeeper stands between a coding agent and the shell. It lets routine work
+// through, stops the rest with a reason, and has the kernel hold each command
+// to what was decided.
+package main
+
+import "os"
+
+func main() {
+	os.Exit(execute(os.Args[1:]))
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// exitError is the status of a subcommand that failed, or was called wrongly.
+const exitError = 2
+
+// An exitStatus ends the program with that status, and prints nothing.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "gatekeeper",
+		Short: "Judge a coding agent's commands, and run them contained",
+		Long: `Gatekeeper stands between a coding agent and the shell. It lets routine work
+through in silence, stops the rest with a reason, and has the kernel hold each
+command to what was decided.`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		DisableAutoGenTag: true,
+	}
+	root.PersistentFlags().String("policy", "", "use `FILE` in place of the user's policy")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs the subcommand that args name, and returns the exit status.
+func execute(args []string) int {
+	root := newRootCommand()
+	root.SetArgs(args)
+	err := root.Execute()
+	var status exitStatus
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &status):
+		return int(status)
+	}
+	fmt.Fprintln(os.Stderr, "gatekeeper:", err)
+	return exitError
+}
+
+// callerEnv is this process's environment, with --policy as GATEKEEPER_POLICY.
+func callerEnv(cmd *cobra.Command) []string {
+	file, _ := cmd.Flags().GetString("policy")
+	if file == "" {
+		return os.Environ()
+	}
+	if absolute, err := filepath.Abs(file); err == nil {
+		file = absolute
+	}
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "GATEKEEPER_POLICY=")
+	})
+	return append(env, "GATEKEEPER_POLICY="+file)
+}

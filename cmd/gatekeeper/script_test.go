@@ -1,0 +1,9 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/gatekeeper/gatekeeper/internal/clitest"
+)
+
+func TestScripts(t *testing.T) { clitest.RunScripts(t, "testdata/script") }
