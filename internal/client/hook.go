@@ -1,0 +1,52 @@
+package client
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+)
+
+// maxPayload is the longest payload that a hook reads, in bytes.
+const maxPayload = 16 << 20
+
+// ReadHook gathers this process's input for `gatekeeper hook`. Agents take a
+// hook that times out for consent, so it doesn't wait long.
+func ReadHook(args []string) HookCall {
+	call := HookCall{Args: args, Env: PinPaths(os.Environ(), ""), Dir: absolute("")}
+	call.Program, _ = os.Executable()
+	payload, err := io.ReadAll(io.LimitReader(&timedReader{0, time.Now().Add(patience)}, maxPayload+1))
+	if err == nil && len(payload) <= maxPayload {
+		call.Payload = payload
+	}
+	return call
+}
+
+// Hook has the daemon answer a hook, in one round trip. Every error is an
+// ErrUnavailable.
+func (d Daemon) Hook(call HookCall) (HookAnswer, error) {
+	if len(call.Payload) > MaxRequest || !survivesJSON(call.Args, call.Env, []string{call.Dir, call.Program}) {
+		return HookAnswer{}, ErrUnavailable
+	}
+	var answer HookAnswer
+	conn, err := d.open(func(conn *Conn, build Build) error {
+		call.Build = build
+		return conn.Call("hook", call, &answer, patience)
+	})
+	if err != nil {
+		return HookAnswer{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	conn.Close()
+	return answer, nil
+}
+
+// Print writes the answer to this process's streams, and returns its exit status.
+func (a HookAnswer) Print() int {
+	if a.Stdout != "" {
+		os.Stdout.WriteString(a.Stdout)
+	}
+	if a.Stderr != "" {
+		os.Stderr.WriteString(a.Stderr)
+	}
+	return a.Exit
+}
