@@ -46,6 +46,7 @@ type Writer struct {
 	out    io.Writer
 	held   []byte
 	report Report
+	mu     sync.Mutex
 }
 
 // Writer returns a Writer to out. Close it to get the last bytes.
@@ -62,7 +63,16 @@ func (w *Writer) Close() error { return w.emit(len(w.held)) }
 // Report says what was found so far.
 func (w *Writer) Report() Report { return w.report }
 
+// Mask adds a value for later writes. It may be called from any goroutine.
+func (w *Writer) Mask(name, value string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.r = w.r.With(map[string]string{name: value})
+}
+
 func (w *Writer) emit(n int) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	if n == 0 {
 		return nil
 	}
