@@ -1,0 +1,48 @@
+package auditlog
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// pruneStep bounds the work of one fold, which a hook may be waiting for.
+const pruneStep = 4 * blockSize
+
+// prune removes the records before the first that is younger than age. A record
+// in the chain names the last link removed, which is where Verify then starts.
+func (db *database) prune(head *link, age time.Duration) error {
+	if age <= 0 {
+		return nil
+	}
+	cutoff := time.Now().Add(-age)
+	// The slack keeps this to once a day, and not a note for every record.
+	overdue := cutoff.Add(-min(age/10, 24*time.Hour))
+	first, err := db.number("SELECT seq FROM records WHERE seq = (SELECT min(seq) FROM records) AND time < ?", overdue.UnixMicro())
+	if first == 0 || err != nil {
+		return err
+	}
+	young, err := db.number("SELECT seq FROM records WHERE seq < ? AND time >= ? ORDER BY seq LIMIT 1", first+pruneStep, cutoff.UnixMicro())
+	if err != nil {
+		return err
+	}
+	through, err := db.linkUpTo(cmp.Or(young, first+pruneStep) - 1)
+	if err != nil {
+		return err
+	}
+	text := fmt.Sprintf("records %d to %d were older than %s and were removed", first, through.seq, age)
+	r, err := noteRow(pruned, text, through)
+	if err != nil {
+		return err
+	}
+	if err := db.insert(head, &r); err != nil {
+		return err
+	}
+	if err := db.exec("UPDATE progress SET pruned_by = ?, pruned_through = ?", head.seq, through.seq); err != nil {
+		return err
+	}
+	if err := db.exec("DELETE FROM records WHERE seq <= ?", through.seq); err != nil {
+		return err
+	}
+	return db.unsealThrough(through.seq / blockSize)
+}
