@@ -28,7 +28,7 @@ type RunOptions struct {
 	Agent      string
 	Workspace  string
 	Ticket     string
-	CwdFile    string
+	CwdFD      int
 	Background bool
 }
 
@@ -49,7 +49,7 @@ func (o *RunOptions) Flags() []RunFlag {
 		{"agent", "the `NAME` of the agent, for the log and the rate limit", &o.Agent},
 		{"workspace", "find the workspace from `DIR`, not from the current directory", &o.Workspace},
 		{"ticket", "the `ID` of the approval that a hook issued", &o.Ticket},
-		{"cwd-file", "write the shell's final directory to `FILE`", &o.CwdFile},
+		{"cwd-fd", "write the shell's final directory to descriptor `N`", &o.CwdFD},
 		{"background", "run as a job, with no wall-time limit", &o.Background},
 		{"json", "print the decision, the output and the exit status as JSON", &o.JSON},
 		{"cwd", "run in `DIR`", &o.Dir},
@@ -125,6 +125,10 @@ func (f RunFlag) set(value string) (err error) {
 		if *field, err = time.ParseDuration(value); err != nil || *field <= 0 {
 			return fmt.Errorf("%q is no length of time, such as 30s or 5m", value)
 		}
+	case *int:
+		if *field, err = strconv.Atoi(value); err != nil || *field < 3 {
+			return fmt.Errorf("%q is no descriptor from 3 up", value)
+		}
 	case *[]int:
 		port, err := strconv.ParseUint(value, 10, 16)
 		if err != nil || port == 0 {
@@ -152,6 +156,10 @@ func (o RunOptions) Args() []string {
 		case *time.Duration:
 			if *field != 0 {
 				args = append(args, name, field.String())
+			}
+		case *int:
+			if *field != 0 {
+				args = append(args, name, strconv.Itoa(*field))
 			}
 		case *[]string:
 			for _, value := range *field {

@@ -13,7 +13,7 @@ const maxPayload = 16 << 20
 // ReadHook gathers this process's input for `gatekeeper hook`. Agents take a
 // hook that times out for consent, so it doesn't wait long.
 func ReadHook(args []string) HookCall {
-	call := HookCall{Args: args, Env: PinPaths(os.Environ(), ""), Dir: absolute("")}
+	call := HookCall{Args: args, Env: PinPaths(os.Environ(), ""), Dir: absolute(""), Parent: os.Getppid()}
 	call.Program, _ = os.Executable()
 	payload, err := io.ReadAll(io.LimitReader(&timedReader{0, time.Now().Add(patience)}, maxPayload+1))
 	if err == nil && len(payload) <= maxPayload {

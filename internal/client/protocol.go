@@ -73,15 +73,24 @@ type RunParams struct {
 	Merge bool `json:"merge,omitempty"`
 	// Input is the text of standard input.
 	Input string `json:"input,omitempty"`
-	// Descriptor says what the descriptor sent with the request is: Stdin or Terminal.
-	Descriptor string `json:"descriptor,omitempty"`
+	// Attached says that standard input is the descriptor sent with the request.
+	Attached bool `json:"stdin_attached,omitempty"`
+	// Terminal gives the command a pseudo-terminal.
+	Terminal *Terminal `json:"terminal,omitempty"`
 }
 
-// What a descriptor that comes with a run request can be.
-const (
-	Stdin    = "stdin"
-	Terminal = "terminal" // the master side of a pseudo-terminal
-)
+// A Terminal describes a command's pseudo-terminal.
+type Terminal struct {
+	Size
+	// Input has standard input typed on the terminal.
+	Input bool `json:"input,omitempty"`
+}
+
+// A Size is a terminal's, in characters.
+type Size struct {
+	Rows uint16 `json:"rows"`
+	Cols uint16 `json:"cols"`
+}
 
 // A RunResult is a decision and what came of it.
 type RunResult struct {
@@ -94,6 +103,8 @@ type RunResult struct {
 	Tier     string `json:"tier"`
 	// Notes are gatekeeper's own words: a refusal, a limit that was met, a warning.
 	Notes []string `json:"notes,omitempty"`
+	// Waiting is the id under which a person can approve a refused command.
+	Waiting string `json:"waiting,omitempty"`
 	// Dir is the shell's final directory, if that was asked for.
 	Dir string `json:"cwd,omitempty"`
 }
@@ -106,10 +117,12 @@ type Output struct {
 	Data   []byte `json:"data"`
 }
 
-// SignalParams names a run of the same connection by its request's id.
-type SignalParams struct {
+// A Control cancels, signals or resizes a run of the same connection, which it
+// names by its request's id.
+type Control struct {
 	ID     any `json:"id"`
 	Signal int `json:"signal,omitempty"`
+	Size
 }
 
 // Hello opens a conversation in which the caller must be served by its own build.
@@ -133,7 +146,9 @@ type HookCall struct {
 	Dir     string   `json:"cwd"`
 	// Program is the path of the binary that was called.
 	Program string `json:"program"`
-	Build   Build  `json:"build,omitzero"`
+	// Parent is the id of the process that called it.
+	Parent int   `json:"parent"`
+	Build  Build `json:"build,omitzero"`
 }
 
 // A HookAnswer is what `gatekeeper hook` prints, and its exit status.

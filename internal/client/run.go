@@ -9,21 +9,23 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Streams connect a command to its caller.
 type Streams struct {
-	// Attached is the file that RunParams.Descriptor speaks of.
-	Attached       *os.File
+	Stdin          *os.File
 	Stdout, Stderr io.Writer
 	// Signals is called once the command is about to start, and gives what to
 	// pass on to it.
 	Signals func() <-chan os.Signal
+	Resized <-chan Size
 }
 
 // OwnStreams are those of this process.
 func OwnStreams() Streams {
-	return Streams{os.Stdin, os.Stdout, os.Stderr, func() <-chan os.Signal {
+	return Streams{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: func() <-chan os.Signal {
 		signals := make(chan os.Signal, 4)
 		for _, relayed := range [...]os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
 			// What nohup or a shell has told us to ignore, the command must not get.
@@ -33,6 +35,20 @@ func OwnStreams() Streams {
 		}
 		return signals
 	}}
+}
+
+// ClaimDescriptor keeps the descriptor of --cwd-fd from the command. Call it
+// before opening any file, which might take that number if it is free.
+func (o RunOptions) ClaimDescriptor() error {
+	if o.CwdFD == 0 {
+		return nil
+	}
+	// One that is closed on exec was not inherited, but opened by the runtime.
+	if flags, err := unix.FcntlInt(uintptr(o.CwdFD), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
+		return fmt.Errorf("--cwd-fd: descriptor %d is not open", o.CwdFD)
+	}
+	unix.CloseOnExec(o.CwdFD)
+	return nil
 }
 
 // Params is the request for running o from this process, with OwnStreams.
@@ -51,11 +67,10 @@ func (o RunOptions) Params() RunParams {
 		Ticket:        o.Ticket,
 		Hooked:        o.Hooked,
 		Background:    o.Background,
-		ReportDir:     o.CwdFile != "",
+		ReportDir:     o.CwdFD != 0,
 		Umask:         &umask,
 		Stream:        !o.JSON,
 		Merge:         !o.JSON && sameFile(os.Stdout, os.Stderr),
-		Descriptor:    Stdin,
 	}
 	if o.Workspace != "" {
 		params.Workspace = absolute(o.Workspace)
@@ -89,12 +104,13 @@ func (d Daemon) Run(params RunParams, streams Streams) (RunResult, error) {
 	}
 	defer conn.Close()
 	conn.input.deadline = time.Time{}
+	params.Attached = streams.Stdin != nil
 	// The daemon acts on whole lines only, and this one didn't reach its end.
-	if err := conn.send(callID, "run", params, streams.Attached); err != nil {
+	if err := conn.send(callID, "run", params, streams.Stdin); err != nil {
 		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	if streams.Signals != nil {
-		defer conn.relay(streams.Signals())()
+		defer conn.relay(streams.Signals(), streams.Resized)()
 	}
 	var result RunResult
 	err = conn.receive(&result, streams.show)
@@ -115,8 +131,9 @@ func (s Streams) show(output Output) error {
 	return err
 }
 
-// relay passes signals on to the running command until stop is called.
-func (c *Conn) relay(signals <-chan os.Signal) (stop func()) {
+// relay passes events on to the running command until stop is called. It drops
+// errors: if the daemon is gone, the reader says so.
+func (c *Conn) relay(signals <-chan os.Signal, resized <-chan Size) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		for {
@@ -124,8 +141,9 @@ func (c *Conn) relay(signals <-chan os.Signal) (stop func()) {
 			case <-done:
 				return
 			case received := <-signals:
-				// If the daemon is gone, the reader says so.
-				_ = c.send(0, "signal", SignalParams{callID, int(received.(syscall.Signal))}, nil)
+				_ = c.send(0, "signal", Control{ID: callID, Signal: int(received.(syscall.Signal))}, nil)
+			case size := <-resized:
+				_ = c.send(0, "resize", Control{ID: callID, Size: size}, nil)
 			}
 		}
 	}()
@@ -134,11 +152,11 @@ func (c *Conn) relay(signals <-chan os.Signal) (stop func()) {
 
 // Conclude prints what is left to say of a run, and returns the exit status.
 func (o RunOptions) Conclude(result RunResult, err error) int {
-	if o.CwdFile != "" {
+	if o.CwdFD != 0 {
 		if result.Dir == "" {
 			result.Dir = absolute(o.Dir)
 		}
-		if err := os.WriteFile(o.CwdFile, []byte(result.Dir+"\n"), 0o600); err != nil {
+		if _, err := syscall.Write(o.CwdFD, []byte(result.Dir+"\n")); err != nil {
 			result.Notes = append(result.Notes, "a cd in this command won't last: "+err.Error())
 		}
 	}

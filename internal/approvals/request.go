@@ -1,0 +1,161 @@
+package approvals
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+const (
+	// waitingLife is how long a request can be approved, and a single approval used.
+	waitingLife = 24 * time.Hour
+	// twinGrace covers an agent that calls the hook twice for one call.
+	twinGrace = 2 * time.Second
+)
+
+// A Request waits for a person. Its texts are redacted and escaped.
+type Request struct {
+	ID        string    `json:"id"`
+	Time      time.Time `json:"time"`
+	Agent     string    `json:"agent,omitempty"`
+	Workspace string    `json:"workspace"`
+	Dir       string    `json:"cwd"`
+	// Summary is the command, or says what a tool would do.
+	Summary  string          `json:"command"`
+	Decision effect.Decision `json:"decision"`
+	Scope    Scope           `json:"scope"`
+}
+
+type approval struct {
+	Scope Scope `json:"scope"`
+	How   How   `json:"how"`
+	// Spent is set once a single approval has been claimed, by Call, for Ticket.
+	Spent  bool   `json:"spent,omitempty"`
+	Call   string `json:"call,omitempty"`
+	Ticket string `json:"ticket,omitempty"`
+}
+
+// Wait stores a request and returns its id. Asking again for the same gives the
+// same id. Asking for more replaces it, so an id never comes to mean more than
+// it did when a person read it.
+func (s Store) Wait(request Request) (string, error) {
+	err := s.locked(func() error {
+		var earlier Request
+		if s.read(waiting, request.Scope.Subject, &earlier) == nil && earlier.Scope.covers(request.Scope) {
+			request = earlier
+			return nil
+		}
+		request.ID, request.Time = newID(8), s.now()
+		return s.write(waiting, request.Scope.Subject, request, request.Time.Add(waitingLife))
+	})
+	if err != nil {
+		return "", err
+	}
+	return request.ID, nil
+}
+
+// Waiting lists the requests, oldest first.
+func (s Store) Waiting() ([]Request, error) {
+	requests, err := list[Request](s, waiting)
+	slices.SortFunc(requests, func(a, b Request) int { return a.Time.Compare(b.Time) })
+	return requests, err
+}
+
+// Find returns the waiting request with that id.
+func (s Store) Find(id string) (Request, error) {
+	requests, err := s.Waiting()
+	if err != nil {
+		return Request{}, err
+	}
+	for _, request := range requests {
+		if request.ID == id {
+			return request, nil
+		}
+	}
+	return Request{}, fmt.Errorf("no request %q is waiting: `gatekeeper approve` lists those that are", id)
+}
+
+// Approve lets a waiting request through for a span of time or, if that is 0, once.
+func (s Store) Approve(id string, span time.Duration) error {
+	return s.settle(id, func(request Request) error {
+		granted := approval{Scope: request.Scope, How: ForAWhile}
+		if span == 0 {
+			granted.How, span = Once, waitingLife
+		}
+		return s.write(approved, request.Scope.Subject, granted, s.now().Add(span))
+	})
+}
+
+// Dismiss drops a waiting request.
+func (s Store) Dismiss(id string) error {
+	return s.settle(id, func(Request) error { return nil })
+}
+
+func (s Store) settle(id string, answer func(Request) error) error {
+	return s.locked(func() error {
+		request, err := s.Find(id)
+		if err != nil {
+			return err
+		}
+		if err := answer(request); err != nil {
+			return err
+		}
+		return s.remove(waiting, request.Scope.Subject)
+	})
+}
+
+// A Claim asks to use an approval.
+type Claim struct {
+	Scope Scope
+	// Call is the agent's id for this call, if it has one.
+	Call string
+	// TicketLife is how long the ticket lasts. With 0 none is issued.
+	TicketLife time.Duration
+}
+
+// Claim uses an approval that covers the scope. How is empty if there is none.
+func (s Store) Claim(claim Claim) (how How, ticketID string, err error) {
+	subject := claim.Scope.Subject
+	if err := s.read(approved, subject, &approval{}); err != nil {
+		return "", "", unlessMissing(err)
+	}
+	err = s.locked(func() error {
+		var found approval
+		if err := s.read(approved, subject, &found); err != nil || !found.Scope.covers(claim.Scope) {
+			return unlessMissing(err)
+		}
+		if found.Spent {
+			// A twin gets the same ticket, so the command still runs once.
+			if found.Call == claim.Call && (found.Ticket == "" || s.read(tickets, found.Ticket, &ticket{}) == nil) {
+				how, ticketID = found.How, found.Ticket
+			}
+			return nil
+		}
+		if claim.TicketLife > 0 {
+			if found.Ticket, err = s.issue(claim.Scope, found.How, claim.TicketLife); err != nil {
+				return err
+			}
+		}
+		how, ticketID = found.How, found.Ticket
+		if found.How != Once {
+			return nil
+		}
+		found.Spent, found.Call = true, claim.Call
+		return s.write(approved, subject, found, s.now().Add(twinGrace))
+	})
+	if err != nil {
+		return "", "", err
+	}
+	return how, ticketID, nil
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

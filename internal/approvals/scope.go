@@ -1,0 +1,60 @@
+// Package approvals remembers what a person has agreed to.
+//
+// A request waits until a person approves it, once or for a while. A ticket
+// carries an approval, or the promise of an agent's own prompt, from the hook to
+// the run. All of it lies in gatekeeper's state folder, which no command can
+// read or write: that, and not the secrecy of an id, is what prevents forgery.
+package approvals
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"slices"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// A Scope is what an approval is for. The same text can come to mean more, as
+// when a script is edited, so it also holds what the person was told.
+type Scope struct {
+	// Subject is a digest of the call and of where it is made.
+	Subject string `json:"subject"`
+	// Reasons holds a digest of each reason for asking.
+	Reasons   []string     `json:"reasons"`
+	Grant     effect.Grant `json:"grant"`
+	Contained bool         `json:"contained"`
+}
+
+// NewScope describes a decision on the call that subject's words identify.
+func NewScope(decision effect.Decision, contained bool, subject ...string) Scope {
+	scope := Scope{Subject: digest(subject...), Grant: decision.Grant, Contained: contained}
+	for _, reason := range decision.Reasons {
+		scope.Reasons = append(scope.Reasons, digest(string(reason.Effect), reason.Target, reason.Command))
+	}
+	return scope
+}
+
+// covers reports whether whoever approved s has approved other.
+func (s Scope) covers(other Scope) bool {
+	have, want := s.Grant, other.Grant
+	return s.Subject == other.Subject && subset(other.Reasons, s.Reasons) &&
+		(other.Contained || !s.Contained) &&
+		subset(want.Read, have.Read) && subset(want.Write, have.Write) &&
+		subset(want.Hosts, have.Hosts) && subset(want.Ports, have.Ports) &&
+		subset(want.Registries, have.Registries) && subset(want.Credentials, have.Credentials) &&
+		(have.Caches || !want.Caches) && (have.GitConfig || !want.GitConfig) &&
+		(have.Unconfined || !want.Unconfined)
+}
+
+func subset[T comparable](part, whole []T) bool {
+	return !slices.ContainsFunc(part, func(item T) bool { return !slices.Contains(whole, item) })
+}
+
+func digest(words ...string) string {
+	hash := sha256.New()
+	for _, word := range words {
+		fmt.Fprintf(hash, "%d:%s", len(word), word)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

@@ -1,0 +1,108 @@
+// Package report puts decisions into words, for a model or for a terminal.
+//
+// It expects reasons that are redacted and escaped already, as the gate's are.
+package report
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// maxReasons keeps a long line's refusal readable. The strictest come first.
+const maxReasons = 5
+
+// Plain explains a decision without colour or underlining, for a model or an
+// agent's prompt.
+func Plain(decision effect.Decision) string {
+	if len(decision.Reasons) == 0 {
+		return decision.Verdict.String()
+	}
+	var lines []string
+	shown, more := firstReasons(decision)
+	for i, reason := range shown {
+		lines = append(lines, reason.Verdict.String()+": "+reason.Message)
+		if reason.Words != "" && !strings.Contains(reason.Message, reason.Words) {
+			lines = append(lines, "  at: "+reason.Words)
+		}
+		for _, fact := range facts(reason, shown[i+1:]) {
+			lines = append(lines, "  "+fact.name+": "+fact.text)
+		}
+	}
+	if more != "" {
+		lines = append(lines, more)
+	}
+	return strings.Join(lines, "\n")
+}
+
+func firstReasons(decision effect.Decision) (shown []effect.Reason, more string) {
+	if left := len(decision.Reasons) - maxReasons; left > 0 {
+		return decision.Reasons[:maxReasons], fmt.Sprintf("and %d more, which `gatekeeper check --json` lists", left)
+	}
+	return decision.Reasons, ""
+}
+
+type fact struct{ name, text string }
+
+// facts leaves out advice that a later reason repeats.
+func facts(reason effect.Reason, later []effect.Reason) []fact {
+	var list []fact
+	if len(reason.Chain) > 1 {
+		list = append(list, fact{"chain", strings.Join(reason.Chain, " → ")})
+	}
+	if rule := reason.Rule; rule != "" {
+		if reason.File != "" && reason.Line > 0 {
+			rule += fmt.Sprintf(" (%s:%d)", reason.File, reason.Line)
+		} else if reason.File != "" {
+			rule += " (" + reason.File + ")"
+		}
+		list = append(list, fact{"rule", rule})
+	}
+	for _, other := range later {
+		if other.Advice == reason.Advice {
+			return list
+		}
+	}
+	if reason.Advice != "" {
+		list = append(list, fact{"advice", reason.Advice})
+	}
+	return list
+}
+
+// Grant says on one line what a grant adds to reading the workspace.
+func Grant(grant effect.Grant) string {
+	if grant.Unconfined {
+		return "everything: it runs with no sandbox"
+	}
+	var parts []string
+	add := func(verb string, items []string) {
+		if len(items) > 0 {
+			parts = append(parts, verb+" "+strings.Join(items, ", "))
+		}
+	}
+	written := grant.Write[:len(grant.Write):len(grant.Write)]
+	if grant.Caches {
+		written = append(written, "build caches")
+	}
+	if grant.GitConfig {
+		written = append(written, "harmless git config keys")
+	}
+	reached := grant.Hosts[:len(grant.Hosts):len(grant.Hosts)]
+	for _, registry := range grant.Registries {
+		reached = append(reached, "the "+registry+" registry")
+	}
+	for _, port := range grant.Ports {
+		reached = append(reached, "port "+strconv.Itoa(port)+" of this machine")
+	}
+	add("read", grant.Read)
+	add("write", written)
+	add("reach", reached)
+	add("use the credentials of", grant.Credentials)
+	if len(parts) == 0 {
+		return "read-only, no network, no credentials"
+	}
+	return redact.Escape(strings.Join(parts, "; "))
+}
