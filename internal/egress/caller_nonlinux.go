@@ -1,0 +1,7 @@
+//go:build !linux
+
+package egress
+
+import "net/netip"
+
+func heldWithToken(_, _ netip.AddrPort, _ string) bool { return false }
