@@ -1,0 +1,167 @@
+package pathguard
+
+import (
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// A Layout gives a Guard's zones as resolved paths, for a sandbox. Each path is
+// a file, or a folder with all that is below it. They exist, unless said otherwise.
+type Layout struct {
+	// Readable holds the system, toolchains, tools' settings and the policy's paths.read.
+	Readable []string
+	// Writable holds the policy's paths.write.
+	Writable []string
+	// Worktrees starts with the workspace. It ends with the shared git folder,
+	// if that lies in none of them.
+	Worktrees []string
+	Temp      []string
+	// Caches holds build caches. It includes missing folders whose tool is on
+	// PATH: they must be created before they can be granted. A folder on PATH
+	// that lies inside a cache or temp folder is in Protected.
+	Caches []string
+	// Hidden holds credential stores and gatekeeper's state.
+	Hidden []string
+	// Secrets holds the workspace's secret files, tracked or not, and those that the policy names.
+	Secrets []string
+	// Protected holds the Protected and Control paths that lie in a writable
+	// folder, whether they exist or not. A link is listed along with its target.
+	Protected []string
+	// Partial is set if the workspace was too large to search whole. Secrets and
+	// nested repositories in its deeper folders are then missing.
+	Partial bool
+}
+
+// Layout looks at the files as they are now. Its cost is bounded whatever the
+// size of the workspace, and a folder that hasn't changed isn't read again.
+func (g *Guard) Layout() Layout {
+	l := Layout{Worktrees: slices.Clone(g.trees)}
+	if g.gitDir != "" && g.region(parentOf(g.gitDir)) != effect.Workspace {
+		l.Worktrees = append(l.Worktrees, g.gitDir)
+	}
+	files := presence{}
+	for _, path := range slices.Sorted(maps.Keys(g.regions)) {
+		switch zone := g.regions[path]; {
+		case zone == effect.Cache && (files.has(path) || g.onPath(g.cacheUsers[path])):
+			l.Caches = append(l.Caches, path)
+		case zone == effect.System && files.has(path) && g.Classify(effect.Read, path, false) == zone:
+			l.Readable = append(l.Readable, path)
+		case zone == effect.Temp && files.has(path):
+			l.Temp = append(l.Temp, path)
+		}
+	}
+	l.Readable = append(l.Readable, g.expand(g.read, effect.Read)...)
+	l.Writable = g.expand(g.write, effect.Write)
+
+	for _, f := range g.guarded {
+		switch {
+		case f.private || f.zone == effect.Keystore:
+			if files.has(f.path) && g.Classify(effect.Read, f.path, false) == f.zone {
+				l.Hidden = append(l.Hidden, f.path)
+			}
+		case g.changeable(f.path):
+			l.Protected = append(l.Protected, f.path)
+		}
+	}
+	for _, path := range g.namedSecrets {
+		if exists(path) && g.Classify(effect.Read, path, false) == effect.Secret {
+			l.Secrets = append(l.Secrets, path)
+		}
+	}
+	g.search(&l)
+	l.Protected = slices.DeleteFunc(l.Protected, func(path string) bool {
+		return len(g.write) > 0 && g.Classify(effect.Write, path, false) == effect.Writable
+	})
+	l.Hidden, l.Secrets, l.Protected = outermost(l.Hidden), outermost(l.Secrets), outermost(l.Protected)
+	return l
+}
+
+// changeable reports whether some grant would let a command replace path.
+func (g *Guard) changeable(path string) bool {
+	zone := g.baseZone(parentOf(path))
+	return zone == effect.Workspace || zone == effect.Temp || zone == effect.Cache || zone == effect.Writable
+}
+
+// onPath is asked for a dozen programs in each Layout, so it remembers: a tool
+// that is installed later brings its cache with it on first use outside.
+func (g *Guard) onPath(program string) bool {
+	if program == "" {
+		return false
+	}
+	if found, known := g.programs.Load(program); known {
+		return found.(bool)
+	}
+	found := slices.ContainsFunc(g.pathDirs, func(dir string) bool { return unix.Access(dir+"/"+program, unix.X_OK) == nil })
+	g.programs.Store(program, found)
+	return found
+}
+
+// expand lists what exists of the policy's paths.
+func (g *Guard) expand(patterns []pattern, kind effect.Kind) (paths []string) {
+	for _, p := range patterns {
+		matches := []string{strings.TrimSuffix(p.text, "/**")}
+		if p.glob {
+			matches, _ = doublestar.FilepathGlob(matches[0], doublestar.WithNoFollow())
+		}
+		for _, path := range matches {
+			if resolved, _ := Resolve("", path); resolved != path || !exists(path) {
+				continue
+			}
+			switch g.Classify(kind, path, false) {
+			case effect.Keystore, effect.Control, effect.Secret, effect.Protected, effect.Device:
+			default:
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}
+
+// outermost sorts paths, and drops those that another one covers.
+func outermost(paths []string) []string {
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		for dir := parentOf(path); dir != ""; dir = parentOf(dir) {
+			if _, found := slices.BinarySearch(paths, dir); found {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// presence answers for hundreds of paths from the listings of a few folders.
+type presence map[string]listing
+
+func (p presence) has(path string) bool {
+	dir := parentOf(path)
+	if dir == "" {
+		return true
+	}
+	l, known := p[dir]
+	if !known {
+		if p.has(dir) {
+			if l = list(dir); len(l.entries) == 0 {
+				l.cut = true // it may be a folder that can be entered but not listed
+			}
+		}
+		p[dir] = l
+	}
+	if l.cut {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+	i, found := slices.BinarySearchFunc(l.entries, strings.TrimPrefix(path[len(dir):], "/"), func(e listingEntry, name string) int {
+		return strings.Compare(e.name, name)
+	})
+	return found && l.entries[i].kind != fs.ModeSymlink
+}

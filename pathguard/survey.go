@@ -1,0 +1,278 @@
+package pathguard
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
+)
+
+// A survey fills in a Guard. It looks at no file twice, and at nothing below a
+// folder that is missing.
+type survey struct {
+	*Guard
+	env       []string
+	variables map[string]string
+	nodes     map[string]node
+}
+
+type node struct {
+	folder bool
+	target string
+}
+
+func newSurvey(g *Guard, env []string) *survey {
+	s := &survey{Guard: g, env: env, variables: make(map[string]string, len(env)), nodes: make(map[string]node, 300)}
+	s.nodes["/"] = node{folder: true}
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		s.variables[name] = value
+	}
+	return s
+}
+
+func (s *survey) run(config Config, dirs locations.Dirs) (err error) {
+	// Regions that commands can write come first: links in them aren't trusted.
+	repo := s.addWorkspace()
+	s.addMachine()
+	s.readToolSettings()
+	for _, places := range [...][]place{toolchains[:], keystores[:], agents[:]} {
+		for i := range places {
+			s.addPlace(&places[i])
+		}
+	}
+	s.addOddPlaces()
+	s.addPathDirs()
+	s.addOwnFiles(dirs, config.Control)
+	s.addGitFiles(repo)
+	for _, tree := range s.trees {
+		s.addProjectFiles(tree)
+	}
+	if s.read, err = s.policyPaths(config.Read, true); err != nil {
+		return err
+	}
+	if s.write, err = s.policyPaths(config.Write, true); err != nil {
+		return err
+	}
+	secrets, err := s.policyPaths(config.Secret, false)
+	for _, p := range secrets {
+		s.addSecret(p)
+	}
+	return err
+}
+
+func (s *survey) addWorkspace() *gitrepo.Repo {
+	if s.workspace == "" {
+		return nil
+	}
+	s.watch(s.workspace)
+	s.trees = []string{s.workspace}
+	repo := gitrepo.At(s.workspace)
+	if repo != nil {
+		s.watch(s.workspace + "/.git")
+	}
+	if repo.OwnsGitDir() && !tooWide(repo.CommonDir, s.home) {
+		s.watch(repo.CommonDir + "/worktrees")
+		s.trees = slices.DeleteFunc(repo.Worktrees(), func(tree string) bool { return tooWide(tree, s.home) })
+		s.gitDir = repo.CommonDir
+		s.regions[s.gitDir] = effect.Workspace
+		// `git worktree move` rewrites these, and nothing in the folders that we watch.
+		for _, entry := range list(s.gitDir + "/worktrees").entries {
+			s.watch(s.gitDir + "/worktrees/" + entry.name + "/gitdir")
+		}
+	}
+	for _, tree := range s.trees {
+		s.regions[tree] = effect.Workspace
+	}
+	return repo
+}
+
+func (s *survey) addMachine() {
+	for dir := range strings.FieldsSeq(tempFolders) {
+		// HOME may lie in a temp folder, or be one.
+		if resolved, _ := s.resolve(dir, false); resolved != "" && s.region(resolved) == effect.Outside {
+			s.regions[resolved] = effect.Temp
+		}
+	}
+	if _, taken := s.regions[s.home]; !taken {
+		s.regions[s.home] = effect.Outside
+	}
+	for dir := range strings.FieldsSeq(systemFolders) {
+		if resolved, _ := s.resolve(dir, false); resolved != "" && s.regions[resolved] == "" {
+			s.regions[resolved] = effect.System
+		}
+	}
+	s.addRegion("/etc/resolv.conf", effect.System)
+	s.addRegion(s.variables["TMPDIR"], effect.Temp)
+}
+
+// addRegion opens up a folder, unless that would open the home folder or narrow
+// what is already writable. It returns the resolved path if it did.
+func (s *survey) addRegion(path string, zone effect.Zone) string {
+	resolved, trusted := s.resolve(path, false)
+	if resolved == "" || !trusted || tooWide(resolved, s.home) || s.regions[resolved] != "" {
+		return ""
+	}
+	if around := s.region(resolved); around == zone || around == effect.Workspace || around == effect.Temp {
+		return ""
+	}
+	s.regions[resolved] = zone
+	return resolved
+}
+
+// addGuarded guards a path under its own name, and wherever its links lead.
+func (s *survey) addGuarded(path string, zone effect.Zone, private bool) {
+	resolved, _ := s.resolve(path, true)
+	if resolved == "" {
+		return
+	}
+	s.addFixed(fixed{resolved, zone, private})
+	if resolved != path {
+		// Replacing a link changes what it stands for.
+		if parent, _ := s.resolve(filepath.Dir(path), true); parent != "" && zone != effect.Keystore {
+			s.addFixed(fixed{filepath.Join(parent, filepath.Base(path)), zone, private})
+		}
+	}
+	if private || !s.node(resolved).folder {
+		return
+	}
+	// Dotfile managers and hook installers link single files into such folders.
+	s.watchIfOurs(resolved)
+	for _, entry := range list(resolved).entries {
+		if entry.kind != fs.ModeSymlink {
+			continue
+		}
+		if target, _ := s.resolve(resolved+"/"+entry.name, false); target != "" && !s.node(target).folder && s.region(target) != effect.System {
+			s.addFixed(fixed{path: target, zone: zone})
+		}
+	}
+}
+
+func (s *survey) addFixed(f fixed) {
+	if tooWide(f.path, s.home) || s.regions[f.path] == effect.Temp || within(f.path, "/dev") && !within(f.path, "/dev/shm") {
+		return
+	}
+	// A hook folder or a variable may name the workspace, which must stay usable.
+	if f.zone == effect.Protected && within(s.workspace, f.path) {
+		return
+	}
+	folded := fold(f.path)
+	if old := s.guarded[folded]; old != nil {
+		if old.zone == effect.Protected || f.private || f.zone == effect.Keystore && !old.private {
+			*old = f
+		}
+		return
+	}
+	s.guarded[folded] = &f
+	for dir := parentOf(folded); dir != ""; dir = parentOf(dir) {
+		s.above[dir] = append(s.above[dir], &f)
+	}
+}
+
+func (s *survey) addSecret(p pattern) {
+	s.secret = append(s.secret, pattern{fold(p.text), p.glob})
+	if !p.glob {
+		s.namedSecrets = append(s.namedSecrets, p.text)
+	}
+}
+
+// resolve is Resolve through the survey's memory. It returns "" for a path that
+// is relative or can't be resolved, and trusts none that passes a link which a
+// command could have made.
+func (s *survey) resolve(path string, watch bool) (resolved string, trusted bool) {
+	if !filepath.IsAbs(path) {
+		return "", false
+	}
+	trusted = true
+	// Most paths share a few folders, which need no walk once they are known.
+	if dir := parentOf(path); !watch && s.nodes[dir].folder && filepath.Clean(path) == path && s.node(path).target == "" {
+		return path, true
+	}
+	resolved, _ = walk("", path, true, func(step string) (string, error) {
+		if dir := parentOf(step); watch && s.node(dir).folder {
+			s.watchIfOurs(dir)
+		}
+		target := s.node(step).target
+		if target != "" {
+			zone := s.region(parentOf(step))
+			trusted = trusted && zone != effect.Workspace && zone != effect.Temp && zone != effect.Cache && !covers(s.write, parentOf(step))
+		}
+		return target, nil
+	})
+	return resolved, trusted
+}
+
+// node looks at a path whose folder is resolved.
+func (s *survey) node(path string) node {
+	n, known := s.nodes[path]
+	if known || path == "" || !s.node(parentOf(path)).folder {
+		return n
+	}
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) == nil {
+		n.folder = st.Mode&unix.S_IFMT == unix.S_IFDIR
+		if st.Mode&unix.S_IFMT == unix.S_IFLNK {
+			n.target, _ = os.Readlink(path)
+		}
+	}
+	s.nodes[path] = n
+	return n
+}
+
+// watchIfOurs leaves out the system's folders, whose links only root can change.
+func (s *survey) watchIfOurs(path string) {
+	if _, known := s.watched[path]; !known && (within(path, s.home) || s.region(path) == effect.Workspace) {
+		s.watch(path)
+	}
+}
+
+func (s *survey) watch(path string) {
+	if _, known := s.watched[path]; !known {
+		stamp, _ := filecache.Stat(path)
+		s.watched[path] = stamp
+		s.unsettled = s.unsettled || !stamp.Settled()
+	}
+}
+
+// locate expands one of a place's usual locations.
+func (s *survey) locate(at string) []string {
+	start, _, _ := strings.Cut(at, "/")
+	rest := at[len(start):]
+	var variable, usual, mac string
+	switch start {
+	case "~":
+		return []string{filepath.Clean(s.home + rest)}
+	case "$config":
+		variable, usual, mac = "XDG_CONFIG_HOME", "/.config", "/Library/Application Support"
+	case "$cache":
+		variable, usual, mac = "XDG_CACHE_HOME", "/.cache", "/Library/Caches"
+	case "$data":
+		variable, usual, mac = "XDG_DATA_HOME", "/.local/share", "/Library/Application Support"
+	case "$state":
+		variable, usual = "XDG_STATE_HOME", "/.local/state"
+	case "$runtime":
+		variable = "XDG_RUNTIME_DIR"
+	default:
+		return []string{at}
+	}
+	var paths []string
+	if moved := s.variables[variable]; moved != "" {
+		paths = append(paths, filepath.Clean(moved+rest))
+	}
+	if usual != "" {
+		paths = append(paths, filepath.Clean(s.home+usual+rest))
+	}
+	if mac != "" && runtime.GOOS == "darwin" {
+		paths = append(paths, s.home+mac+rest)
+	}
+	return paths
+}
