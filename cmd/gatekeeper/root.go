@@ -36,6 +36,8 @@ command to what was decided.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newInstallCommand(),
+		newUninstallCommand(),
 		newVersionCommand(),
 	)
 	return root
