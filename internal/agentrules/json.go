@@ -1,0 +1,235 @@
+package agentrules
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+)
+
+// A node is a JSON value that knows its line, and keeps its members in order.
+// The methods of a nil node answer as for an absent value.
+type node struct {
+	key      string
+	line     int
+	kind     hujson.Kind
+	text     string
+	children []*node
+	// replaces is the line of an earlier member with the same key.
+	replaces int
+}
+
+const maxJSONDepth = 200
+
+func (f *File) parseJSON(text string) error {
+	if depth, at := deepest(text); depth > maxJSONDepth {
+		return f.fail(lineAt(text, at), "the JSON is nested too deeply")
+	}
+	value, err := hujson.Parse([]byte(text + "\n"))
+	if err != nil {
+		line, column := 1, 1
+		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column)
+		if cause := errors.Unwrap(err); cause != nil {
+			err = cause
+		}
+		return f.fail(min(line, lineAt(text, len(strings.TrimRight(text, "\n")))), fmt.Sprintf("malformed JSON at column %d: %v", column, err))
+	}
+	root := (&lineCounter{text: text, line: 1}).node(value)
+	if root.kind != '{' {
+		return f.fail(root.line, "a permission file must be a JSON object")
+	}
+	if f.Agent == "" {
+		f.Agent = agentByKeys(root, agentByPath(f.Path))
+	}
+	switch f.Agent {
+	case Claude:
+		f.readClaude(root)
+	case Cursor:
+		f.readCursor(root)
+	case OpenCode:
+		f.readOpenCode(root)
+	case Gemini:
+		f.readGeminiSettings(root)
+	default:
+		if len(root.children) > 0 {
+			return f.fail(root.line, "this JSON has none of the keys of Claude Code's, Cursor's, Gemini's or OpenCode's settings")
+		}
+	}
+	return nil
+}
+
+// deepest bounds the nesting before a recursive parser meets it. Brackets in
+// strings count too, which no real file has enough of to matter.
+func deepest(text string) (most, at int) {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '[', '{':
+			if depth++; depth > most {
+				most, at = depth, i
+			}
+		case ']', '}':
+			depth = max(depth-1, 0)
+		}
+	}
+	return most, at
+}
+
+func agentByKeys(root *node, hint Agent) Agent {
+	permissions, schema := root.get("permissions"), root.get("$schema").string()
+	var entries []*node
+	for _, list := range permissions.members() {
+		entries = append(entries, list.children...)
+	}
+	uses := func(tools ...string) bool {
+		return slices.ContainsFunc(entries, func(n *node) bool {
+			return slices.ContainsFunc(tools, func(tool string) bool { return strings.HasPrefix(n.text, tool) })
+		})
+	}
+	switch {
+	case uses("Bash", "Edit", "mcp__"):
+		return Claude
+	case uses("Shell(", "Mcp(") && hint != Claude, root.hasAny("terminalAllowlist", "mcpAllowlist"):
+		return Cursor
+	case permissions != nil && (hint == Cursor || hint == "" && root.hasAny("version", "editor", "approvalMode")):
+		return Cursor
+	case permissions != nil:
+		return Claude
+	case hint != "" && root.get("permission") == nil:
+		return hint
+	case root.get("permission") != nil, strings.Contains(schema, "opencode"), root.hasAny("provider", "small_model", "plugin"), len(root.get("agent").members()) > 0:
+		return OpenCode
+	case root.get("tools").hasAny("allowed", "exclude", "core"), root.hasAny("general", "security", "ui"), strings.Contains(schema, "gemini"):
+		return Gemini
+	case root.hasAny("hooks", "env", "model", "statusLine", "enabledPlugins", "sandbox", "defaultMode", "enableAllProjectMcpServers", "includeCoAuthoredBy"), strings.Contains(schema, "claude"):
+		return Claude
+	}
+	return ""
+}
+
+// A lineCounter numbers values, which it must be shown in the order of the text.
+type lineCounter struct {
+	text     string
+	at, line int
+}
+
+func (c *lineCounter) lineOf(offset int) int {
+	c.line += strings.Count(c.text[c.at:offset], "\n")
+	c.at = offset
+	return c.line
+}
+
+func (c *lineCounter) node(value hujson.Value) *node {
+	n := &node{line: c.lineOf(value.StartOffset), kind: value.Value.Kind()}
+	switch v := value.Value.(type) {
+	case hujson.Literal:
+		n.text = v.String()
+	case *hujson.Array:
+		for _, element := range v.Elements {
+			n.children = append(n.children, c.node(element))
+		}
+	case *hujson.Object:
+		seen := make(map[string]int, len(v.Members))
+		for _, member := range v.Members {
+			name := c.node(member.Name)
+			child := c.node(member.Value)
+			child.key, child.line = name.text, name.line
+			// JavaScript keeps the last value, in the place of the first.
+			if i, twice := seen[child.key]; twice {
+				child.replaces, n.children[i] = n.children[i].line, child
+				continue
+			}
+			seen[child.key] = len(n.children)
+			n.children = append(n.children, child)
+		}
+	}
+	return n
+}
+
+func (n *node) members() []*node {
+	if n == nil || n.kind != '{' {
+		return nil
+	}
+	return n.children
+}
+
+func (n *node) get(key string) *node {
+	for _, member := range n.members() {
+		if member.key == key {
+			return member
+		}
+	}
+	return nil
+}
+
+func (n *node) hasAny(keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return n.get(key) != nil })
+}
+
+func (n *node) string() string {
+	if n == nil {
+		return ""
+	}
+	return n.text
+}
+
+// expect reports whether n is there and of the given kind. It notes a problem
+// if it is of another, or if it overrides a key of the same name.
+func (f *File) expect(n *node, kind hujson.Kind) bool {
+	if n == nil {
+		return false
+	}
+	if n.replaces > 0 {
+		f.problem(n.line, n.key, fmt.Sprintf("%q is given twice, so the one on line %d has no effect", n.key, n.replaces))
+	}
+	if n.kind != kind {
+		want := map[hujson.Kind]string{'{': "an object", '[': "a list", '"': "a string"}[kind]
+		what := "this entry"
+		if n.key != "" {
+			what = fmt.Sprintf("%q", n.key)
+		}
+		f.problem(n.line, n.key+n.text, what+" must be "+want)
+	}
+	return n.kind == kind
+}
+
+// strings returns the entries of a list that are strings.
+func (f *File) strings(list *node) (entries []*node) {
+	if !f.expect(list, '[') {
+		return nil
+	}
+	for _, entry := range list.children {
+		if f.expect(entry, '"') {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}
+
+// keep records the setting at a dotted path, or each of its members.
+func (f *File) keep(root *node, paths ...string) {
+	for _, path := range paths {
+		n := root
+		for key := range strings.SplitSeq(path, ".") {
+			n = n.get(key)
+		}
+		if n != nil && n.kind != '{' {
+			f.Settings = append(f.Settings, Setting{path, n.text, n.line})
+		}
+		for _, member := range n.members() {
+			f.Settings = append(f.Settings, Setting{path + "." + member.key, member.text, member.line})
+		}
+	}
+}
+
+// jsonText is text as JavaScript writes it between a JSON string's quotes.
+func jsonText(text string) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text)
+	return out.String()[1 : out.Len()-2]
+}

@@ -1,0 +1,121 @@
+package agentrules
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A call is one simple command as the agents see it: text, with nothing expanded.
+type call struct {
+	text        string
+	assignments []string
+	// words have their quotes removed.
+	words []string
+}
+
+func (c call) allWords() []string { return slices.Concat(c.assignments, c.words) }
+
+// splitCommands returns every simple command in text. It reports plain if there
+// is nothing but them, joined by ; && || and |. Text that isn't shell is one call.
+func splitCommands(text string) (calls []call, plain bool) {
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return []call{{text: strings.TrimSpace(text), words: strings.Fields(text)}}, false
+	}
+	source := func(node syntax.Node) string {
+		end := min(int(node.End().Offset()), len(text))
+		return text[min(int(node.Pos().Offset()), end):end]
+	}
+	plain = true
+	syntax.Walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CallExpr:
+			c := call{text: source(node)}
+			for _, assignment := range node.Assigns {
+				c.assignments = append(c.assignments, source(assignment))
+			}
+			for _, word := range node.Args {
+				c.words = append(c.words, unquote(word.Parts, source, false))
+			}
+			calls = append(calls, c)
+		case *syntax.DeclClause:
+			calls = append(calls, call{text: source(node), words: strings.Fields(source(node))})
+		case nil, *syntax.File, *syntax.Stmt, *syntax.BinaryCmd, *syntax.Assign, *syntax.Word, *syntax.Lit, *syntax.SglQuoted, *syntax.DblQuoted:
+		default:
+			plain = false
+		}
+		return true
+	})
+	return calls, plain
+}
+
+func unquote(parts []syntax.WordPart, source func(syntax.Node) string, quoted bool) string {
+	var word strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			for i := 0; i < len(part.Value); i++ {
+				if part.Value[i] == '\\' && i+1 < len(part.Value) && (!quoted || strings.IndexByte("\"\\$`", part.Value[i+1]) >= 0) {
+					i++
+				}
+				word.WriteByte(part.Value[i])
+			}
+		case *syntax.SglQuoted:
+			word.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			word.WriteString(unquote(part.Parts, source, true))
+		default:
+			word.WriteString(source(part))
+		}
+	}
+	return word.String()
+}
+
+// JoinWords writes words as a shell command, quoting those that need it.
+func JoinWords(words []string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if word == "" || strings.ContainsAny(word, " \t\n\"'`$\\;&|<>()*?[#!") {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+// unwrapped returns the command behind one of the wrappers that Claude Code looks through.
+func (c call) unwrapped() (call, bool) {
+	if len(c.words) < 2 {
+		return c, false
+	}
+	wrapper, rest := c.words[0], c.words[1:]
+	switch wrapper {
+	case "timeout", "nice", "stdbuf":
+		for len(rest) > 1 && strings.HasPrefix(rest[0], "-") {
+			if slices.Contains([]string{"-n", "-k", "-s", "-i", "-o", "-e", "--signal", "--kill-after"}, rest[0]) {
+				rest = rest[1:]
+			}
+			rest = rest[1:]
+		}
+		if wrapper == "timeout" && len(rest) > 0 {
+			rest = rest[1:]
+		}
+	case "time", "nohup", "command", "builtin", "noglob", "xargs":
+	default:
+		return c, false
+	}
+	if len(rest) == 0 || strings.HasPrefix(rest[0], "-") {
+		return c, false
+	}
+	return call{text: JoinWords(rest), words: rest}, true
+}
+
+// script returns the text that `bash -c` is given, which Codex and Gemini look into.
+func (c call) script() (string, bool) {
+	if len(c.words) < 3 || !slices.Contains([]string{"bash", "sh", "zsh"}, path.Base(c.words[0])) {
+		return "", false
+	}
+	return c.words[2], c.words[1] == "-c" || c.words[1] == "-lc"
+}
