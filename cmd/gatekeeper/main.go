@@ -3,8 +3,13 @@
 // to what was decided.
 package main
 
-import "os"
+import (
+	"os"
+
+	"github.com/gatekeeper/gatekeeper/internal/provision"
+)
 
 func main() {
+	provision.Main()
 	os.Exit(execute(os.Args[1:]))
 }

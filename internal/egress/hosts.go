@@ -90,8 +90,8 @@ func (h Hosts) LoopbackPorts() (ports []int) {
 	return ports
 }
 
-// names is Match, less the pattern that covers every host.
-func (h Hosts) names(t Target) bool {
+// Names is Match, less the pattern that covers every host.
+func (h Hosts) Names(t Target) bool {
 	return slices.ContainsFunc(h, func(pattern string) bool {
 		return pattern != "*" && !strings.HasPrefix(pattern, "*:") && matches(pattern, t)
 	})

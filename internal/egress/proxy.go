@@ -1,5 +1,6 @@
 // Package egress is the only way out of the sandbox's network: an HTTP proxy,
-// one for each command, that reaches the hosts granted to that command.
+// one for each command, that reaches the hosts granted to that command. The
+// sandbox keeps every other command and job off its port.
 //
 // It sees host names and ports. It doesn't open TLS, so it can't tell a
 // download from an upload, nor two sites that share a server.
@@ -126,9 +127,6 @@ func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	}
 	defer p.busy.Done()
 	switch {
-	case !p.isOwnCommand(r):
-		w.Header().Set("Proxy-Authenticate", `Basic realm="gatekeeper"`)
-		http.Error(w, "gatekeeper: this proxy belongs to another command; use the one in HTTPS_PROXY", http.StatusProxyAuthRequired)
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
 	case r.URL.Host != "" && (r.URL.Scheme == "http" || r.URL.Scheme == "https"):
@@ -154,7 +152,7 @@ func (p *Proxy) enter() bool {
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 	relay := httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport:     roundTripper(p.roundTrip),
+		Transport:     p,
 		FlushInterval: -1,
 		ErrorLog:      p.server.ErrorLog,
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { p.fail(w, err) },

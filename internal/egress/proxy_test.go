@@ -107,16 +107,14 @@ func TestResolvesOnceAndTriesEachCheckedAddress(t *testing.T) {
 	}
 }
 
-func TestOneCommandCannotUseAnothersProxy(t *testing.T) {
-	testbed.NeedPrograms(t, "curl")
-	_, host := site(t, httptest.NewServer)
-	_, later := serve(t, granting(host))
-	_, job := serve(t, Config{})
-	_, address, _ := strings.Cut(later[0], "@")
-
-	wantIn(t, shell(t, job, "curl -sS -x "+address+" http://"+host), "belongs to another command")
-	wantIn(t, shell(t, job, `curl -sS -x "${GK_PROXY%@*}@`+address+`" http://`+host), "belongs to another command")
-	wantIn(t, shell(t, later, "curl -sS -x "+address+" http://"+host), "served GET")
+func TestServicesWantTheCommandsToken(t *testing.T) {
+	_, env := serve(t, Config{Services: map[string]Service{"greet": func(context.Context, io.ReadWriter) {}}})
+	_, address, _ := strings.Cut(env[0], "@")
+	for _, login := range []string{"", proxyUser + ":guess@"} {
+		if _, err := Dial(t.Context(), []string{proxyVariable + "=http://" + login + address}, "greet"+ServiceDomain+":1"); err == nil {
+			t.Errorf("the login %q was let in", login)
+		}
+	}
 }
 
 func TestRealClientsFindTheProxy(t *testing.T) {
@@ -203,16 +201,16 @@ func TestCloseEndsOpenTunnels(t *testing.T) {
 
 func TestMalformedRequestsGetAnErrorAndTheProxyLivesOn(t *testing.T) {
 	_, host := site(t, httptest.NewServer)
-	p, env := serve(t, granting(host))
-	_, address, _ := strings.Cut(env[0], "@")
-	login := "Host: x\r\nProxy-Authorization: " + basicAuth(proxyUser, p.token) + "\r\n\r\n"
+	_, env := serve(t, granting(host))
+	_, address, _ := strings.Cut(env[0], "//")
+	const rest = "Host: x\r\n\r\n"
 	for _, c := range []struct{ request, status string }{
 		{"\x16\x03\x01 nonsense\r\n\r\n", "400"},
-		{"GET / HTTP/1.1\r\n" + login, "400"},
-		{"GET ftp://" + host + "/ HTTP/1.1\r\n" + login, "400"},
-		{"CONNECT :0 HTTP/1.1\r\n" + login, "502"},
-		{"GET http://" + host + "/ HTTP/1.1\r\nX: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n" + login, "431"},
-		{"GET http://" + host + "/ HTTP/1.1\r\n" + login, "200"},
+		{"GET / HTTP/1.1\r\n" + rest, "400"},
+		{"GET ftp://" + host + "/ HTTP/1.1\r\n" + rest, "400"},
+		{"CONNECT :0 HTTP/1.1\r\n" + rest, "502"},
+		{"GET http://" + host + "/ HTTP/1.1\r\nX: " + strings.Repeat("x", 2*maxHeaderBytes) + "\r\n" + rest, "431"},
+		{"GET http://" + host + "/ HTTP/1.1\r\n" + rest, "200"},
 	} {
 		conn, err := net.Dial("tcp", address)
 		if err != nil {

@@ -134,12 +134,9 @@ func dialFirst(ctx context.Context, addresses []netip.Addr, port int) (net.Conn,
 
 type routeKey struct{}
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-// roundTrip checks every request, also one that will reuse a connection.
-func (p *Proxy) roundTrip(request *http.Request) (*http.Response, error) {
+// RoundTrip makes a request as the command would. Every request is checked, also
+// one that will reuse a connection.
+func (p *Proxy) RoundTrip(request *http.Request) (*http.Response, error) {
 	r, err := p.route(request.Context(), request.URL.Scheme, request.URL.Host)
 	if err != nil {
 		return nil, err

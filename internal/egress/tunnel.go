@@ -3,6 +3,7 @@ package egress
 import (
 	"bufio"
 	"context"
+	"crypto/subtle"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 	var serve func(client *Tunnel)
 	if name, ok := strings.CutSuffix(r.URL.Hostname(), ServiceDomain); ok {
 		service := p.config.Services[name]
-		if service == nil {
+		if service == nil || !p.hasToken(r) {
 			http.Error(w, "gatekeeper: this command was not lent "+name, http.StatusForbidden)
 			return
 		}
@@ -45,6 +46,12 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 	if _, err := io.WriteString(conn, "HTTP/1.1 200 Connection established\r\n\r\n"); err == nil {
 		serve(newTunnel(conn, buffered.Reader))
 	}
+}
+
+// hasToken guards the services. With no network namespace the proxy listens on the
+// machine's own loopback, where other users could ask it for a password.
+func (p *Proxy) hasToken(r *http.Request) bool {
+	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(basicAuth(proxyUser, p.token))) == 1
 }
 
 func (p *Proxy) connect(ctx context.Context, hostPort string) (net.Conn, error) {

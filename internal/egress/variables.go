@@ -13,6 +13,8 @@ import (
 // find the proxy even where a script has changed HTTPS_PROXY.
 const proxyVariable = "GK_PROXY"
 
+const proxyUser = "gatekeeper"
+
 // ownServers are reached directly: inside the sandbox they are the workspace's own.
 const ownServers = "localhost,127.0.0.1,::1,0.0.0.0,.localhost"
 
@@ -29,11 +31,6 @@ func WithoutProxies(env []string) []string {
 	})
 }
 
-// URL is how the command names the proxy, which listens at address.
-func (p *Proxy) URL(address net.Addr) string {
-	return "http://" + proxyUser + ":" + p.token + "@" + address.String()
-}
-
 // Variables returns what to append to env so that programs use the proxy at address.
 func (p *Proxy) Variables(address net.Addr, env []string) []string {
 	var variables []string
@@ -42,17 +39,22 @@ func (p *Proxy) Variables(address net.Addr, env []string) []string {
 			variables = append(variables, name+"="+value)
 		}
 	}
-	set(p.URL(address), proxyVariable, "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+	url := "http://" + address.String()
+	if len(p.config.Services) > 0 {
+		set("http://"+proxyUser+":"+p.token+"@"+address.String(), proxyVariable)
+	} else {
+		set(url, proxyVariable)
+	}
+	set(url, "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
 	set(ownServers, "no_proxy", "NO_PROXY")
 	if len(p.config.Hosts) == 0 {
 		// Node and the JVM announce the settings below, which would only be noise here.
 		return variables
 	}
 	// These outrank a proxy in the tools' own configuration files.
-	set(p.URL(address), "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY")
+	set(url, "npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY", "CARGO_HTTP_PROXY")
 	set(ownServers, "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
-	set("basic", "GIT_HTTP_PROXY_AUTHMETHOD")
 
 	extend := func(name, options string) { set(strings.TrimSpace(locations.Getenv(env, name)+" "+options), name) }
 	host, port, _ := net.SplitHostPort(address.String())

@@ -1,0 +1,104 @@
+package credentials
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper/internal/egress"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/outside"
+)
+
+// unlockTimeout leaves a person the time to unlock a keyring or touch a key.
+const unlockTimeout = 2 * time.Minute
+
+const gitHub = "github.com"
+
+// lendGitHub asks gh for the token of one host, since it may be in a keyring, and
+// gives the command a configuration folder without the others.
+func (l *lender) lendGitHub(ctx context.Context) error {
+	dir := l.user.FirstPath("$GH_CONFIG_DIR", "$XDG_CONFIG_HOME/gh")
+	logins := gitHubLogins(l.user.ReadFile(filepath.Join(dir, "hosts.yml")))
+	host := l.gitHubHost(logins)
+	variable := "GH_TOKEN"
+	if host == gitHub {
+		l.Loan.Hosts = append(l.Loan.Hosts, "github.com:443", "*.github.com:443", "*.githubusercontent.com:443")
+	} else {
+		l.Name(host, "*."+host)
+		if !strings.HasSuffix(host, ".ghe.com") {
+			variable = "GH_ENTERPRISE_TOKEN"
+		}
+		l.Setenv("GH_HOST", host)
+	}
+
+	token := cmp.Or(l.user.Getenv(variable), l.user.Getenv("GITHUB"+strings.TrimPrefix(variable, "GH")))
+	if token == "" {
+		ctx, cancel := context.WithTimeout(ctx, unlockTimeout)
+		defer cancel()
+		// With no token the command runs all the same, and gh says how to log in.
+		token, _ = outside.Output(l.user.Command(ctx, "gh", "auth", "token", "--hostname", host))
+	}
+	if token = strings.TrimSpace(token); token != "" {
+		l.Mask(variable, token)
+		l.Setenv(variable, token)
+	}
+
+	settings := l.user.ReadFile(filepath.Join(dir, "config.yml"))
+	if !strings.Contains("\n"+settings, "\nversion:") {
+		settings = "version: \"1\"\n" + settings // or gh would rewrite the file
+	}
+	file, err := l.WriteFile("gh/config.yml", settings)
+	if login := logins[host]; err == nil && login != "" {
+		_, err = l.WriteFile("gh/hosts.yml", host+":\n"+login)
+	}
+	l.Setenv("GH_CONFIG_DIR", filepath.Dir(file))
+	l.Setenv("GH_NO_UPDATE_NOTIFIER", "1")
+	return err
+}
+
+// gitHubHost picks, among the hosts that the user is logged in to, the one that
+// the line or the repository names.
+func (l *lender) gitHubHost(logins map[string]string) string {
+	if host := l.user.Getenv("GH_HOST"); host != "" {
+		if _, err := egress.ParseTarget(host); err == nil {
+			return host
+		}
+	}
+	config, _ := l.gitConfig()
+	var chosen []string
+	for host := range logins {
+		named := l.granted.Names(egress.Target{Host: host, Port: 443}) || slices.ContainsFunc(config.Entries(), func(e gitrepo.Entry) bool {
+			return isRemoteURL(e) && (strings.Contains(e.Value, "//"+host+"/") || strings.Contains(e.Value, "@"+host+":") || strings.Contains(e.Value, "@"+host+"/"))
+		})
+		if named || len(logins) == 1 && len(l.granted) == 0 {
+			chosen = append(chosen, host)
+		}
+	}
+	if len(chosen) > 1 {
+		chosen = slices.DeleteFunc(chosen, func(host string) bool { return host == gitHub })
+	}
+	if len(chosen) == 0 {
+		return gitHub
+	}
+	return slices.Min(chosen)
+}
+
+// gitHubLogins maps each host in hosts.yml to its lines that hold no secret.
+func gitHubLogins(text string) map[string]string {
+	logins := map[string]string{}
+	var host string
+	for line := range strings.Lines(text) {
+		key, value, ok := strings.Cut(strings.TrimSpace(line), ":")
+		if _, err := egress.ParseTarget(key); ok && err == nil && strings.HasPrefix(line, key) {
+			host = key
+			logins[host] = ""
+		} else if host != "" && value != "" && (key == "user" || key == "git_protocol") {
+			logins[host] += "    " + key + ":" + value + "\n"
+		}
+	}
+	return logins
+}

@@ -1,0 +1,225 @@
+// Package loan collects what is lent to one command, and takes it back.
+package loan
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/envscrub"
+	"github.com/gatekeeper/gatekeeper/internal/egress"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/outside"
+)
+
+// A Loan is filled in by the registries and credential bundles that a command was granted.
+type Loan struct {
+	User *outside.User
+	// Scratch is a folder of gatekeeper's that commands can't see, with a path short enough for sockets.
+	Scratch string
+	// Mask is told every secret before the command can have it.
+	Mask func(name, value string)
+
+	// Env is the command's environment.
+	Env []string
+	// Read, Write and Sockets are resolved paths.
+	Read, Write, Sockets []string
+	// Hosts are granted, and Named are those that the user's own settings name.
+	Hosts, Named egress.Hosts
+	// Direct are the hosts not to send through the user's proxy.
+	Direct []string
+	// Upstream is a proxy that a tool's settings name.
+	Upstream string
+	Services map[string]egress.Service
+	// GitConfig outranks git's files.
+	GitConfig []Setting
+
+	dir      string
+	cleanUps []func()
+}
+
+// A Setting is a key of git's configuration, with its value.
+type Setting struct{ Key, Value string }
+
+// GitVariables spells settings as variables that add to those in env.
+func GitVariables(env []string, settings ...Setting) (variables []string) {
+	var count int
+	_, _ = fmt.Sscan(locations.Getenv(env, "GIT_CONFIG_COUNT"), &count)
+	for _, setting := range settings {
+		variables = append(variables,
+			fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, setting.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, setting.Value))
+		count++
+	}
+	if len(settings) > 0 {
+		variables = append(variables, fmt.Sprint("GIT_CONFIG_COUNT=", count))
+	}
+	return variables
+}
+
+// Getenv returns a variable as the command will have it.
+func (l *Loan) Getenv(name string) string { return locations.Getenv(l.Env, name) }
+
+// Setenv sets one of the command's variables.
+func (l *Loan) Setenv(name, value string) {
+	l.Unsetenv(name)
+	l.Env = append(l.Env, name+"="+value)
+}
+
+// Unsetenv removes one of the command's variables.
+func (l *Loan) Unsetenv(name string) {
+	l.Env = slices.DeleteFunc(l.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+}
+
+// Variables lends the caller's variables that match the patterns, and returns them.
+func (l *Loan) Variables(patterns ...string) map[string]string {
+	lent := map[string]string{}
+	for _, entry := range l.User.CallerEnv {
+		name, value, _ := strings.Cut(entry, "=")
+		if envscrub.Injects(name) || strings.HasPrefix(name, "GATEKEEPER_") {
+			continue
+		}
+		for _, pattern := range patterns {
+			// npm has slashes in its variables' names, which a star would not cross.
+			if matched, _ := path.Match(pattern, strings.ReplaceAll(name, "/", "_")); matched {
+				lent[name] = value
+				l.Setenv(name, value)
+				l.maskSetting(name, value)
+			}
+		}
+	}
+	return lent
+}
+
+// Files lets the command read those of the user's files and folders that exist,
+// and masks the secrets in them.
+func (l *Loan) Files(names ...string) {
+	for _, resolved := range l.Readable(names...) {
+		l.maskFiles(resolved)
+	}
+}
+
+// Readable is Files for what holds no secret. It returns the paths that it lent.
+func (l *Loan) Readable(names ...string) []string {
+	found := l.existing(names)
+	l.Read = append(l.Read, found...)
+	return found
+}
+
+// Certificates lends files of trusted certificates, which companies often have
+// people keep in their home folder. A file that also holds a key is left out.
+func (l *Loan) Certificates(names ...string) {
+	for _, name := range names {
+		if path := l.User.Path(name); strings.HasPrefix(path, l.User.Home+"/") {
+			if text := l.User.ReadFile(path); strings.Contains(text, "BEGIN CERTIFICATE") && !strings.Contains(text, "PRIVATE KEY") {
+				l.Readable(path)
+			}
+		}
+	}
+}
+
+// Folders is Files for folders that a tool must also write, such as its token cache.
+func (l *Loan) Folders(names ...string) {
+	for _, resolved := range l.existing(names) {
+		l.Write = append(l.Write, resolved)
+		l.maskFiles(resolved)
+	}
+}
+
+// Socket lets the command connect to one of the user's sockets.
+func (l *Loan) Socket(name string) {
+	if resolved, err := filepath.EvalSymlinks(l.User.Path(name)); name != "" && err == nil {
+		l.Sockets = append(l.Sockets, resolved)
+	}
+}
+
+// existing leaves out what a command could have put there: a link in the
+// workspace would lend whatever it points at.
+func (l *Loan) existing(names []string) (found []string) {
+	for _, name := range names {
+		path := l.User.Path(name)
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && l.User.Owns(path) {
+			found = append(found, resolved)
+		}
+	}
+	return found
+}
+
+// Name grants hosts that the user's own settings name, and which may therefore be private.
+func (l *Loan) Name(hosts ...string) {
+	l.Hosts = append(l.Hosts, hosts...)
+	l.Named = append(l.Named, hosts...)
+}
+
+// Serve offers a service to the command.
+func (l *Loan) Serve(name string, service egress.Service) {
+	if l.Services == nil {
+		l.Services = map[string]egress.Service{}
+	}
+	l.Services[name] = service
+}
+
+// PrivateDir returns a folder that lasts as long as the loan, and that no command can see.
+func (l *Loan) PrivateDir() (string, error) {
+	if l.dir != "" {
+		return l.dir, nil
+	}
+	if err := os.MkdirAll(l.Scratch, 0o700); err != nil {
+		return "", err
+	}
+	scratch, err := filepath.EvalSymlinks(l.Scratch)
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(scratch, "l")
+	if err != nil {
+		return "", err
+	}
+	l.dir = dir
+	l.OnReturn(func() { _ = os.RemoveAll(dir) })
+	return dir, nil
+}
+
+// Dir returns a folder that lasts as long as the loan, and that this command alone can read.
+func (l *Loan) Dir() (string, error) {
+	private, err := l.PrivateDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(private, "l")
+	if slices.Contains(l.Read, dir) {
+		return dir, nil
+	}
+	l.Read = append(l.Read, dir)
+	return dir, os.Mkdir(dir, 0o700)
+}
+
+// WriteFile puts a file in Dir and returns its path. A script is made executable.
+func (l *Loan) WriteFile(name, content string) (string, error) {
+	dir, err := l.Dir()
+	if err != nil {
+		return "", err
+	}
+	file, mode := filepath.Join(dir, name), fs.FileMode(0o600)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o700
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return "", err
+	}
+	return file, os.WriteFile(file, []byte(content), mode)
+}
+
+// OnReturn has Return call cleanUp.
+func (l *Loan) OnReturn(cleanUp func()) { l.cleanUps = append(l.cleanUps, cleanUp) }
+
+// Return ends the loan.
+func (l *Loan) Return() {
+	for _, cleanUp := range slices.Backward(l.cleanUps) {
+		cleanUp()
+	}
+	l.cleanUps = nil
+}

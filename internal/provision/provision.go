@@ -1,0 +1,179 @@
+// Package provision turns the hosts, registries and credentials of a grant into
+// what the sandbox needs: variables, paths, ports and a proxy.
+package provision
+
+import (
+	"context"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/credentials"
+	"github.com/gatekeeper/gatekeeper/internal/egress"
+	"github.com/gatekeeper/gatekeeper/internal/loan"
+	"github.com/gatekeeper/gatekeeper/internal/outside"
+	"github.com/gatekeeper/gatekeeper/internal/registries"
+)
+
+// A Request is one command that is about to run contained.
+type Request struct {
+	Grant effect.Grant
+	Line  effect.Line
+	// CallerEnv is the environment as it came, and Env the scrubbed one.
+	CallerEnv, Env []string
+	Dir            string
+	// Writable are the resolved folders that commands can write: work trees and
+	// temp folders. Nothing in them is obeyed outside the sandbox.
+	Writable []string
+	// Named are the hosts that the policy names, which may have private addresses.
+	Named []string
+	// Bundles are the user's own that apply to this project.
+	Bundles []credentials.Bundle
+	// Program is gatekeeper's binary, resolved.
+	Program string
+	// Scratch and CacheDir are folders of gatekeeper's that are hidden from
+	// commands. Scratch gets sockets, so its path must be short.
+	Scratch, CacheDir string
+	// Mask is told each lent secret before the command has it, which may be while
+	// the command runs, and from another goroutine.
+	Mask func(name, value string)
+}
+
+// A Kit is what one command gets.
+type Kit struct {
+	// Env replaces the request's.
+	Env []string
+	// Read, Write and Sockets are resolved paths to open to the command.
+	Read, Write, Sockets []string
+	// Ports are on this machine's loopback, in addition to the grant's.
+	Ports []int
+
+	proxy    *egress.Proxy
+	hasHosts bool
+	close    func()
+}
+
+// Main must be called at the start of main. Where git or ssh in the sandbox has
+// called the binary, it does their bidding and exits.
+func Main() { credentials.Main() }
+
+// Open gathers a kit, which must be closed.
+func Open(ctx context.Context, request Request) (*Kit, error) {
+	user := outside.NewUser(request.CallerEnv, request.Writable)
+	finder := &registries.Finder{User: user, CacheDir: request.CacheDir}
+	l := &loan.Loan{
+		User: user, Scratch: request.Scratch, Mask: request.Mask,
+		Env:   egress.WithoutProxies(request.Env),
+		Hosts: slices.Clone(request.Grant.Hosts),
+		Named: slices.Concat(request.Named, remotesOf(request.Line)),
+	}
+	if err := fill(ctx, l, finder, request); err != nil {
+		l.Return()
+		return nil, err
+	}
+	upstream := egress.UpstreamOf(request.CallerEnv, l.Upstream)
+	upstream.Except = strings.Join(append(l.Direct, upstream.Except), ",")
+	kit := &Kit{
+		Env:  append(l.Env, loan.GitVariables(l.Env, l.GitConfig...)...),
+		Read: l.Read, Write: l.Write, Sockets: l.Sockets, Ports: l.Hosts.LoopbackPorts(),
+		hasHosts: len(l.Hosts) > 0,
+		proxy: egress.New(egress.Config{
+			Hosts: l.Hosts, Named: l.Named, Services: l.Services, Upstream: upstream, Learn: finder.Learner(l.Named, upstream),
+		}),
+	}
+	kit.close = sync.OnceFunc(func() {
+		kit.proxy.Close()
+		l.Return()
+	})
+	return kit, nil
+}
+
+func fill(ctx context.Context, l *loan.Loan, finder *registries.Finder, request Request) error {
+	grant := request.Grant
+	// A registry's token is for that registry, so its bundle brings the hosts too.
+	for _, ecosystem := range slices.Concat(grant.Registries, grant.Credentials) {
+		if err := finder.Grant(ctx, l, ecosystem); err != nil {
+			return err
+		}
+	}
+	if len(grant.Credentials) > 0 {
+		if !runsProjectCode(request.Line) {
+			keepProjectCodeOut(l, request)
+		}
+		l.Read = append(l.Read, request.Program)
+		if err := credentials.Lend(ctx, l, credentials.Request{
+			Names: grant.Credentials, Bundles: request.Bundles, Hosts: grant.Hosts, Dir: request.Dir, Program: request.Program,
+		}); err != nil {
+			return err
+		}
+	}
+	if len(l.Hosts) > 0 {
+		l.Certificates("$SSL_CERT_FILE", "$CURL_CA_BUNDLE", "$REQUESTS_CA_BUNDLE", "$NODE_EXTRA_CA_CERTS", "$GIT_SSL_CAINFO",
+			"$PIP_CERT", "$AWS_CA_BUNDLE", "$CARGO_HTTP_CAINFO")
+	}
+	return finder.Settings(l, programsOf(request.Line), grant.Credentials)
+}
+
+// keepProjectCodeOut holds a line that was lent a credential to what was judged.
+// No project code was found in it, so none may slip in: by a hook that a pull
+// brings, or a program or module that a tool looks up for itself.
+func keepProjectCodeOut(l *loan.Loan, request Request) {
+	l.Setenv("PATH", l.User.SearchPath())
+	for _, name := range []string{"PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH"} {
+		if slices.ContainsFunc(filepath.SplitList(l.Getenv(name)), func(dir string) bool { return !l.User.Owns(dir) }) {
+			l.Unsetenv(name)
+		}
+	}
+	// Hooks that check or upload, as those of a commit or a push do, are never skipped in silence.
+	skipsNothing := !slices.ContainsFunc(request.Line.Commands, func(c *effect.Command) bool {
+		return len(c.Name) > 1 && c.Name[0] == "git" && (c.Name[1] == "push" || c.Name[1] == "commit")
+	})
+	if slices.Contains(request.Grant.Credentials, "git") && skipsNothing {
+		l.GitConfig = append(l.GitConfig, loan.Setting{Key: "core.hooksPath", Value: "/dev/null"}, loan.Setting{Key: "core.fsmonitor", Value: "false"})
+	}
+}
+
+func runsProjectCode(line effect.Line) bool {
+	return slices.ContainsFunc(line.Effects, func(e effect.Effect) bool {
+		return e.Kind == effect.ProjectCode || e.Kind == effect.UnknownProgram || e.Kind == effect.UnknownWord
+	})
+}
+
+// remotesOf lists the repository's remotes that the line reaches. A company's git server is often private.
+func remotesOf(line effect.Line) (hosts []string) {
+	for _, e := range line.Effects {
+		if e.Kind == effect.Connect && e.Zone == effect.Forge {
+			hosts = append(hosts, e.Target)
+		}
+	}
+	return hosts
+}
+
+func programsOf(line effect.Line) (programs []string) {
+	for _, command := range line.Commands {
+		if len(command.Name) > 0 {
+			programs = append(programs, filepath.Base(command.Name[0]))
+		}
+	}
+	return programs
+}
+
+// Serve starts the command's proxy, and returns the variables to append to Env.
+func (k *Kit) Serve(listener net.Listener) []string {
+	k.proxy.Serve(listener)
+	variables := k.proxy.Variables(listener.Addr(), k.Env)
+	if k.hasHosts {
+		// The user's http.proxy would outrank the variables.
+		variables = append(variables, loan.GitVariables(k.Env, loan.Setting{Key: "http.proxy", Value: "http://" + listener.Addr().String()})...)
+	}
+	return variables
+}
+
+// Refusals lists the connections that the proxy has refused so far.
+func (k *Kit) Refusals() []egress.Refusal { return k.proxy.Refusals() }
+
+// Close takes everything back. Call it when the command's last job has ended.
+func (k *Kit) Close() { k.close() }

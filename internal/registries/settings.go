@@ -1,0 +1,158 @@
+package registries
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/loan"
+)
+
+// A settingsFile may hold logins next to harmless settings, so the sandbox hides it.
+type settingsFile struct {
+	ecosystem string
+	path      string
+	clean     func(text string) (cleaned string, harmless bool)
+	// redirect points the tool at a cleaned copy. It is nil where the tool has no way.
+	redirect func(l *loan.Loan, copied string) error
+	// readers are the programs that insist on the file itself.
+	readers []string
+}
+
+func (f *Finder) settingsFiles() []settingsFile {
+	path := f.User.Path
+	return []settingsFile{
+		{"npm", f.npmrc(), cleanPlain, through("npm_config_userconfig", "NPM_CONFIG_USERCONFIG"), []string{"yarn"}},
+		{"npm", path("~/.yarnrc"), cleanPlain, nil, []string{"yarn"}},
+		{"npm", path("~/.yarnrc.yml"), cleanPlain, nil, []string{"yarn"}},
+		{"npm", path("~/.bunfig.toml"), cleanPlain, nil, []string{"bun", "bunx"}},
+		{"pypi", path("~/.pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
+		{"pypi", f.User.FirstPath("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
+		{"pypi", path("$XDG_CONFIG_HOME/uv/uv.toml"), cleanPlain, nil, []string{"uv", "uvx"}},
+		{"maven", path("~/.m2/settings.xml"), cleanMaven, f.redirectMaven, nil},
+		{"gradle", filepath.Join(f.gradleHome(), "gradle.properties"), cleanGradle, f.redirectGradle, nil},
+		{"rubygems", path("~/.bundle/config"), cleanPlain, through("BUNDLE_USER_CONFIG"), nil},
+		{"rubygems", path("~/.gemrc"), cleanPlain, nil, []string{"gem", "bundle"}},
+	}
+}
+
+// Settings gives every command the harmless part of the user's settings: npm
+// must go on obeying ignore-scripts, and Maven won't start if it can't read its
+// file. programs are those that the line runs. The ecosystems in withLogins get
+// their files whole.
+func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
+	for _, file := range f.settingsFiles() {
+		text := f.User.ReadFile(file.path)
+		if text == "" {
+			continue
+		}
+		f.noteNetworkSettings(l, text)
+		if slices.Contains(withLogins, file.ecosystem) {
+			l.Files(file.path)
+			l.Variables(referencedVariables(text)...)
+			continue
+		}
+		cleaned, harmless := file.clean(text)
+		// A copy is the rule, since a job that can read the file would see a later login.
+		if harmless && slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) }) {
+			l.Readable(file.path)
+		}
+		if file.redirect == nil {
+			continue
+		}
+		copied, err := f.keepCopy(l, file.path, cleaned)
+		if err == nil {
+			err = file.redirect(l, copied)
+		}
+		if err != nil {
+			return fmt.Errorf("copying the harmless settings of %s: %w", file.path, err)
+		}
+	}
+	return nil
+}
+
+// noteNetworkSettings picks up the proxy and certificates that a tool is set to use.
+func (f *Finder) noteNetworkSettings(l *loan.Loan, text string) {
+	if len(l.Hosts) == 0 {
+		return
+	}
+	for line := range settingLines(text) {
+		value := strings.Trim(line.value, `"'`)
+		switch line.key {
+		case "proxy", "https-proxy":
+			if strings.Contains(value, ":") {
+				l.Upstream = cmp.Or(l.Upstream, value)
+			}
+		case "cafile", "cert":
+			l.Certificates(value)
+		}
+	}
+}
+
+// referencedVariables lists NAME for each ${NAME} and ${env.NAME} in text.
+func referencedVariables(text string) (names []string) {
+	for _, part := range strings.Split(text, "${")[1:] {
+		if end := strings.IndexAny(part, "}?:*["); end > 0 {
+			names = append(names, strings.TrimPrefix(part[:end], "env."))
+		}
+	}
+	return names
+}
+
+// keepCopy stores cleaned settings under a name made from their content, so that
+// they are written once. The copy's folder has the name of the original's.
+func (f *Finder) keepCopy(l *loan.Loan, original, cleaned string) (string, error) {
+	root := filepath.Join(f.CacheDir, "settings", digest(original, cleaned))
+	copied := filepath.Join(root, filepath.Base(filepath.Dir(original)), filepath.Base(original))
+	if _, err := os.Stat(copied); err != nil {
+		if err := writeWhole(copied, []byte(cleaned)); err != nil {
+			return "", err
+		}
+	}
+	root, err := filepath.EvalSymlinks(root)
+	l.Read = append(l.Read, root)
+	return copied, err
+}
+
+func through(variables ...string) func(*loan.Loan, string) error {
+	return func(l *loan.Loan, copied string) error {
+		for _, name := range variables {
+			l.Setenv(name, copied)
+		}
+		return nil
+	}
+}
+
+// redirectMaven moves Maven's home, which works in every version and for its wrapper.
+func (f *Finder) redirectMaven(l *loan.Loan, copied string) error {
+	m2 := filepath.Dir(copied)
+	l.Setenv("MAVEN_OPTS", strings.TrimSpace(l.Getenv("MAVEN_OPTS")+" -Duser.home="+filepath.Dir(m2)))
+	return linkBack(m2, f.User.Path("~/.m2"), "repository/", "wrapper/", "toolchains.xml", "extensions.xml")
+}
+
+func (f *Finder) redirectGradle(l *loan.Loan, copied string) error {
+	l.Setenv("GRADLE_USER_HOME", filepath.Dir(copied))
+	return linkBack(filepath.Dir(copied), f.gradleHome(),
+		"caches/", "wrapper/", "jdks/", "native/", "daemon/", "workers/", "notifications/", ".tmp/", "init.d", "init.gradle", "init.gradle.kts")
+}
+
+// linkBack fills a stand-in for a tool's folder with links to the real one. A
+// name that ends in a slash is a folder that the tool would make.
+func linkBack(standIn, real string, names ...string) error {
+	for _, name := range names {
+		link := filepath.Join(standIn, name)
+		if _, err := os.Lstat(link); err == nil {
+			continue
+		}
+		if strings.HasSuffix(name, "/") {
+			_ = os.Mkdir(filepath.Join(real, name), 0o755) // the tool reports a folder that it can't have
+		}
+		if err := os.Symlink(filepath.Join(real, name), link); err != nil && !os.IsExist(err) {
+			return err
+		}
+	}
+	return nil
+}
