@@ -1,0 +1,74 @@
+package pathguard
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gatekeeper/gatekeeper/internal/testbed"
+)
+
+func TestLayout(t *testing.T) {
+	bed := testbed.New(t, map[string]string{".env": "", ".env.example": "", "testdata/key.pem": "", "api/.envrc": "", "api/.claude/notes": "", "hooks/x": ""})
+	for _, name := range []string{"api/deep/.env.local", "a.vault", "~/.ssh/id", "~/.cargo/credentials.toml", "~/.cargo/bin/x", "~/.local/state/gatekeeper/x", "~/notes/x", "~/lib/x"} {
+		bed.Write(name, "")
+	}
+	bed.Write("~/bin/go", "#!/bin/sh\n")
+	bed.Shell(`git init -q ../sub && (cd ../sub && git commit -q --allow-empty -m x); git -c protocol.file.allow=always submodule -q add ../sub mod
+		git init -q nested; git worktree add -q ../linked; rm -r .git/hooks; ln -s ../hooks .git/hooks`)
+	guard := guardOf(t, bed, Config{Env: []string{"PATH=~/bin:~/.npm"}, Read: []string{"~/not*"}, Write: []string{"../lib"}, Secret: []string{"*.vault"}})
+	layout := guard.Layout()
+	for _, c := range []struct {
+		list       []string
+		has, lacks string
+	}{
+		{layout.Readable, "~/.gitconfig ~/.cargo/bin ~/bin ~/notes", "~/ ~/.cargo ~/.nvm"},
+		{layout.Writable, "~/lib", ""},
+		{layout.Worktrees, ". ~/linked", ".git"},
+		{layout.Caches, "~/go/pkg/mod ~/.cache/go-build", "~/.cache ~/.npm ~/.cargo/registry"},
+		{layout.Hidden, "~/.ssh ~/.cargo/credentials.toml ~/.local/state/gatekeeper", "~/.aws"},
+		{layout.Secrets, ".env api/deep/.env.local a.vault ~/linked/.env", ".env.example testdata/key.pem"},
+		{layout.Protected, `.git/hooks hooks .git/config .git/commondir .envrc .gatekeeper.toml .claude/settings.json api/.envrc api/.claude/settings.json
+			nested/.git/hooks nested/.git/config mod/.git .git/modules/mod/config .git/modules/mod/hooks ~/linked/.git ~/linked/.envrc
+			.git/worktrees/linked/commondir .git/worktrees/linked/config.worktree`, ".git .claude ~/.bashrc"},
+	} {
+		for _, name := range strings.Fields(c.has + " " + c.lacks) {
+			if want := listed(c.has, name); slices.Contains(c.list, bed.Path(name)) != want {
+				t.Errorf("%s: want listed = %v in %q", name, want, c.list)
+			}
+		}
+	}
+	// Without mounts, nothing below a granted folder can be hidden.
+	for _, hidden := range layout.Hidden {
+		for _, open := range slices.Concat(layout.Readable, layout.Caches) {
+			if within(open, bed.Home) && within(hidden, open) {
+				t.Errorf("%s opens %s", open, hidden)
+			}
+		}
+	}
+	bed.Shell("mv api moved")
+	if layout = guard.Layout(); layout.Partial || !slices.Contains(layout.Secrets, bed.Path("moved/deep/.env.local")) {
+		t.Errorf("a moved secret is missing from %q", layout.Secrets)
+	}
+}
+
+func TestLayoutOfLargeWorkspace(t *testing.T) {
+	bed := testbed.New(t, map[string]string{"z/.env": ""})
+	bed.Shell(fmt.Sprintf("mkdir -p a/{1..%d}", maxSearchedFolders))
+	if layout := guardOf(t, bed, Config{}).Layout(); !layout.Partial || !slices.Contains(layout.Secrets, bed.Path("z/.env")) {
+		t.Errorf("got Partial = %v and the secrets %q", layout.Partial, layout.Secrets)
+	}
+}
+
+func TestNoKnownFolderOpensAKeystore(t *testing.T) {
+	guard, err := New(Config{Env: []string{"HOME=/example/home"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, f := range guard.guarded {
+		if zone := guard.region(f.path); within(f.path, guard.home) && (f.private || f.zone == "keystore") && zone != "outside" {
+			t.Errorf("%s lies in a %s folder", f.path, zone)
+		}
+	}
+}
