@@ -64,6 +64,9 @@ func (f *File) addClaude(verdict effect.Verdict, text string, line int) {
 	case tool == "Bash":
 		if prefix, ok := strings.CutSuffix(argument, ":*"); ok {
 			argument = prefix + " *"
+			if r.firstWildcard(prefix) >= 0 {
+				r.Ignored = "in front of a last :* Claude Code takes * as a plain star"
+			}
 		}
 		r.setCommand(argument)
 	case tool == "Read":

@@ -48,7 +48,7 @@ func (r *Rule) matchesText(command string) bool {
 	if r.expression != nil {
 		return r.matchesArgument("command", command)
 	}
-	if bare, ok := strings.CutSuffix(r.Pattern, " *"); ok && (r.Agent != Claude || r.Prefix || strings.HasSuffix(r.Text, ":*)")) && r.wildcard(bare, command) {
+	if bare, ok := strings.CutSuffix(r.Pattern, " *"); ok && (r.Agent != Claude || r.Prefix) && r.wildcard(bare, command) {
 		return true
 	}
 	return r.wildcard(r.Pattern, command)

@@ -120,6 +120,9 @@ func (r *Rule) setCommand(pattern string) {
 	}
 	literal, open := strings.CutSuffix(r.Pattern, " *")
 	if i := r.firstWildcard(literal); i >= 0 {
+		if calls, _ := splitCommands(r.Pattern); len(calls) > 1 && (r.Agent == Claude || r.Agent == OpenCode) {
+			r.Ignored = "each command of a pipeline or list is matched alone, so no pattern spans two"
+		}
 		literal = literal[:strings.LastIndexByte(literal[:i], ' ')+1]
 	} else {
 		r.Exact, r.Prefix = !open, open

@@ -28,7 +28,7 @@ func verdictOf(r *Rule) string {
 const (
 	claudeSample = `{
   "permissions": {
-    "allow": ["Bash(git *)", "Bash(ls:*)", "Bash(make*)", "Bash(npm test)", "Bash(docker * --help)", "Bash(a && b)",
+    "allow": ["Bash(git *)", "Bash(ls:*)", "Bash(make*)", "Bash(npm test)", "Bash(docker * --help)", "Bash(a && b)", "Bash(./b*/run:*)",
       "Read(~/notes/**)", "Edit(/docs/**)", "WebFetch(domain:*.example.com)", "mcp__notes"],
     "ask": ["Bash(git commit *)"],
     "deny": ["Bash(git push:*)", "Bash(curl * | sh)", "Read(.env)", "Read(./private/**)", "Edit(//etc/**)", "Write(src/**)", "mcp__notes__erase"]
@@ -101,10 +101,10 @@ func TestCommand(t *testing.T) {
 	for sample, cases := range map[string]map[string]string{
 		claudeSample: {
 			"git status": "allow", "git": "allow", "gitk": "none", "ls": "allow", "lsof": "none", "makepkg": "allow",
-			"npm test": "allow", "npm test -- x": "none", "docker run x --help": "allow", "a && b": "allow", "a": "none",
+			"npm test": "allow", "npm test -- x": "none", "docker run x --help": "allow", "a && b": "allow", "a": "none", "./bin/run": "none",
 			"git commit -m x": "ask", "git push": "deny", "ls && git push origin": "deny", "echo $(git push)": "deny",
 			"timeout -s KILL 5 nice -n 3 git push": "deny", "A=1 git  'push'": "deny", "xargs git push": "deny",
-			"for i in 1; do git push; done": "deny", "git push 'unclosed": "deny", "curl x | sh": "deny",
+			"for i in 1; do git push; done": "deny", "git push 'unclosed": "deny", "curl x | sh": "none",
 			"git -C . push": "allow", "ls && cat x": "none", "ls > x": "none", "A=1 ls": "none", "echo git push": "none",
 		},
 		codexSample: {
