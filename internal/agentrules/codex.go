@@ -46,7 +46,7 @@ func (f *File) parseCodex(text string) error {
 	thread := &starlark.Thread{Print: func(*starlark.Thread, string) {}}
 	thread.SetMaxExecutionSteps(maxStarlarkSteps)
 	options := &syntax.FileOptions{TopLevelControl: true, GlobalReassign: true}
-	if _, err := starlark.ExecFileOptions(options, thread, f.Path, text, functions); err != nil {
+	if _, err := starlark.ExecFileOptions(options, thread, f.Path, withoutFStrings(text), functions); err != nil {
 		return f.starlarkError(err)
 	}
 	for _, r := range f.Rules {
@@ -83,6 +83,9 @@ func (f *File) addPrefixRule(line int, args starlark.Tuple, kwargs []starlark.Tu
 	verdict, err := codexVerdict(decision)
 	if err != nil {
 		return err
+	}
+	if advice != "" && strings.TrimSpace(advice) == "" {
+		return errors.New("the justification is blank")
 	}
 	prefixes, err := expandPattern(pattern, maxCodexRules-len(f.Rules))
 	if err != nil {

@@ -34,14 +34,14 @@ func (r *Rule) matchesCall(c call) bool {
 	return false
 }
 
-// matchesWords is Codex's test. An absolute path counts as its last name.
+// matchesWords is Codex's test. A path counts as its last name.
 func (r *Rule) matchesWords(words []string) bool {
 	if len(words) < len(r.Words) || !slices.Equal(words[1:len(r.Words)], r.Words[1:]) {
 		return false
 	}
 	program := words[0]
 	return program == r.Words[0] ||
-		path.IsAbs(program) && path.Base(program) == r.Words[0] && (r.programPaths == nil || slices.Contains(r.programPaths, path.Clean(program)))
+		strings.Contains(program, "/") && path.Base(program) == r.Words[0] && (r.programPaths == nil || slices.Contains(r.programPaths, path.Clean(program)))
 }
 
 func (r *Rule) matchesText(command string) bool {

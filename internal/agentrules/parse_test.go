@@ -57,6 +57,7 @@ func TestLines(t *testing.T) {
 		{claudeSample, "5 ask shell git commit *"},
 		{codexSample, "2 deny shell git clean *"},
 		{codexSample, "8 ask shell helm delete *"},
+		{"a = 'pu' # f'{b}'\nprefix_rule(['git', f'{a}sh'])", "2 allow shell git push *"},
 		{geminiSample, "5 deny shell rm *"},
 		{geminiSample, "23 ask mcp notes/*"},
 		{"rule = [\n{toolName = 'a', decision = 'deny', priority = 1},\n{toolName = 'web_fetch', decision = 'deny', priority = 1}]", "3 deny fetch "},

@@ -81,7 +81,7 @@ func (s Set) command(text string, depth int) (decider *Rule) {
 	calls, plain := splitCommands(text)
 	allAllowed := true
 	for _, c := range calls {
-		r := s.decide(func(r *Rule) bool { return r.matchesCall(c) })
+		r := s.call(c)
 		if script, ok := c.script(); ok && depth < maxScriptDepth && (s.Agent == Codex || s.Agent == Gemini) {
 			if inner := s.command(script, depth+1); inner != nil && (r == nil || inner.Verdict < r.Verdict) {
 				r = inner
@@ -100,6 +100,16 @@ func (s Set) command(text string, depth int) (decider *Rule) {
 		return nil
 	}
 	return decider
+}
+
+func (s Set) call(c call) *Rule {
+	if s.Agent == Codex && len(c.words) > 0 && strings.Contains(c.words[0], "/") {
+		// Rules for a program's bare name only count where none names its path.
+		if r := s.decide(func(r *Rule) bool { return r.matchesCall(c) && r.Words[0] == c.words[0] }); r != nil {
+			return r
+		}
+	}
+	return s.decide(func(r *Rule) bool { return r.matchesCall(c) })
 }
 
 func stricter(a, b *Rule) *Rule {

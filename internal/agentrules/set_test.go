@@ -109,7 +109,7 @@ func TestCommand(t *testing.T) {
 		},
 		codexSample: {
 			"git log": "allow", "git clean -f": "deny", "git 'push'": "deny", "git -C . push": "allow", "helm delete x": "ask",
-			"/usr/bin/git push": "deny", "/tmp/git log": "none", "/opt/helm delete": "ask", "bash -lc 'ls; git push'": "deny",
+			"/usr/bin/git push": "deny", "/tmp/git log": "none", "./helm delete": "ask", "/opt/helm delete": "ask", "bash -lc 'ls; git push'": "deny",
 			"git log > x": "none", "A=1 git log": "none", "helm": "none",
 		},
 		geminiSample: {
