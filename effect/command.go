@@ -35,6 +35,9 @@ type Flag struct {
 	Names []string
 	// Value is nil for a flag that has none.
 	Value *Argument
+	// Raises is set where the flag itself brings an effect that needs approval,
+	// as --force does for a push.
+	Raises bool
 }
 
 // An Argument is an operand or a flag's value.
@@ -42,8 +45,9 @@ type Argument struct {
 	// Text is the value or, if Unknown, the words as they were written.
 	Text string
 	// Unknown is set where the value is only known at run time. It may then be
-	// any number of words, flags included.
+	// any number of words, flags included, unless OneWord is set too.
 	Unknown bool
+	OneWord bool
 }
 
 // Chain lists the calls that lead to c, outermost first and c last.
