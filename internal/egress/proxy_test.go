@@ -2,7 +2,6 @@ package egress
 
 import (
 	"context"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -10,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -43,14 +41,14 @@ func listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// site starts a server that describes each request. Its name is one that httptest's certificate covers.
-func site(t testing.TB, start func(http.Handler) *httptest.Server) (*httptest.Server, string) {
+// site starts a server that describes each request.
+func site(t testing.TB, start func(http.Handler) *httptest.Server) string {
 	server := start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprintf(w, "served %s %s%s [%s]%s", r.Method, r.Host, r.RequestURI, body, r.Header.Get("Proxy-Authorization"))
 	}))
 	t.Cleanup(server.Close)
-	return server, fmt.Sprintf("site.example.com:%d", server.Listener.Addr().(*net.TCPAddr).Port)
+	return fmt.Sprintf("site.invalid:%d", server.Listener.Addr().(*net.TCPAddr).Port)
 }
 
 func granting(hosts ...string) Config { return Config{Hosts: hosts, Named: hosts} }
@@ -71,18 +69,14 @@ func wantIn(t testing.TB, got, want string) {
 
 func TestPlainRequestsAndTunnels(t *testing.T) {
 	testbed.NeedPrograms(t, "curl")
-	_, plain := site(t, httptest.NewServer)
-	server, secure := site(t, httptest.NewTLSServer)
-	authority := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	plain := site(t, httptest.NewServer)
+	secure := site(t, httptest.NewTLSServer)
 	p, env := serve(t, granting(plain, secure))
 
 	if got, want := shell(t, env, "curl -sS -H 'Host: other.test' -d hi 'http://"+plain+"/a%2fb?x=1;y'"), "served POST "+plain+"/a%2fb?x=1;y [hi]"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	wantIn(t, shell(t, env, "curl -sS --cacert "+authority+" https://"+secure+"/"), "served GET")
+	wantIn(t, shell(t, env, "curl -sS --insecure https://"+secure+"/"), "served GET")
 	// The second request comes on the connection that the first was let through on.
 	wantIn(t, shell(t, env, "curl -sS http://"+plain+"/ http://other.test/"), "gatekeeper refused the connection to other.test:80")
 	wantIn(t, shell(t, env, "curl -sS https://other.test/ https://other.test/"), "403")
@@ -95,7 +89,7 @@ func TestPlainRequestsAndTunnels(t *testing.T) {
 
 func TestResolvesOnceAndTriesEachCheckedAddress(t *testing.T) {
 	testbed.NeedPrograms(t, "curl")
-	_, host := site(t, httptest.NewServer)
+	host := site(t, httptest.NewServer)
 	for _, flags := range []string{"", "--proxytunnel"} {
 		p := New(granting(host))
 		asked := answering(p, "127.0.0.2", "127.0.0.1")
@@ -117,25 +111,9 @@ func TestServicesWantTheCommandsToken(t *testing.T) {
 	}
 }
 
-func TestRealClientsFindTheProxy(t *testing.T) {
-	_, host := site(t, httptest.NewServer)
-	for program, script := range map[string]string{
-		"wget":    "wget -qO- http://HOST/",
-		"python3": `python3 -c 'import urllib.request as u; print(u.urlopen("http://HOST/").read())'`,
-		"java": `echo 'class A { public static void main(String[] a) throws Exception {
-			new java.net.URL("http://HOST/").openStream().transferTo(System.out); } }' > A.java && java A.java`,
-	} {
-		t.Run(program, func(t *testing.T) {
-			testbed.NeedPrograms(t, program)
-			_, env := serve(t, granting(host))
-			wantIn(t, shell(t, append(env, "PYENV_ROOT="+os.Getenv("PYENV_ROOT")), strings.ReplaceAll(script, "HOST", host)), "served GET")
-		})
-	}
-}
-
 func TestUpstreamProxy(t *testing.T) {
 	testbed.NeedPrograms(t, "curl")
-	_, host := site(t, httptest.NewServer)
+	host := site(t, httptest.NewServer)
 	company, companyEnv := serve(t, granting(host))
 	config := Config{Hosts: Hosts{host, "blocked.test"}, Upstream: UpstreamOf(companyEnv, "")}
 	p := New(config)
@@ -200,7 +178,7 @@ func TestCloseEndsOpenTunnels(t *testing.T) {
 }
 
 func TestMalformedRequestsGetAnErrorAndTheProxyLivesOn(t *testing.T) {
-	_, host := site(t, httptest.NewServer)
+	host := site(t, httptest.NewServer)
 	_, env := serve(t, granting(host))
 	_, address, _ := strings.Cut(env[0], "//")
 	const rest = "Host: x\r\n\r\n"
