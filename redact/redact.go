@@ -11,6 +11,7 @@ package redact
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ type Options struct {
 // A Redactor masks secrets. It is safe for concurrent use, and its zero value
 // is that of the zero [Options].
 type Redactor struct {
-	values        []*valueSet
+	values        *valueSet
 	patterns      []*regexp.Regexp
 	except        []*regexp.Regexp
 	personal      bool
@@ -67,22 +68,25 @@ func New(options Options) (*Redactor, error) {
 // With returns a Redactor that also masks values, given by name as in
 // [Options]. It compiles nothing, so it suits values that differ by command.
 func (r *Redactor) With(values map[string]string) *Redactor {
-	set := newValueSet(values)
-	if set == nil {
+	if len(values) == 0 {
 		return r
 	}
 	more := *r
-	more.values = append([]*valueSet{set}, r.values...)
+	more.values = &valueSet{byName: maps.Clone(values), earlier: r.values}
 	return &more
 }
 
 // String returns text with its secrets masked.
 func (r *Redactor) String(text string) string {
+	if text == "" {
+		return ""
+	}
 	var out strings.Builder
-	out.Grow(len(text))
 	w := r.Writer(&out)
+	for rest := []byte(text); len(rest) > 0; rest = rest[min(len(rest), step):] {
+		w.advance(rest[:min(len(rest), step)])
+	}
 	// A strings.Builder never fails.
-	_, _ = w.Write([]byte(text))
 	_ = w.Close()
 	return out.String()
 }

@@ -1,0 +1,143 @@
+package redact
+
+import "bytes"
+
+// headerValue returns where the value starts of the header whose name ends at
+// end, as it stands on the wire, in JSON, or in a call that sets it.
+func headerValue(line []byte, end int) (at int, ok bool) {
+	isWrapping := func(c byte) bool { return isBlank(c) || isQuote(c) || isOneOf(c, `\[]`) }
+	at = skip(line, end, isWrapping)
+	if c := byteAt(line, at); c != ':' && c != '=' && (c != ',' || at == end) {
+		return 0, false
+	}
+	at = skip(line, at+1, func(c byte) bool { return isWrapping(c) || c == '>' })
+	return at, !starts(line[at-1:], placeholderOpen)
+}
+
+func findAuthorization(s site) {
+	line, from := s.line, s.end
+	inHeader := line[s.end-1] != ' '
+	hasScheme := !inHeader
+	if inHeader {
+		var ok bool
+		if from, ok = headerValue(line, s.end); !ok {
+			return
+		}
+		scheme := skip(line, from, func(c byte) bool { return isAlnum(c) || c == '-' })
+		if hasScheme = scheme > from && scheme-from <= 16 && byteAt(line, scheme) == ' '; hasScheme {
+			from = skip(line, scheme, isBlank)
+		}
+	}
+	to := skip(line, from, func(c byte) bool { return isToken(c) || c == ':' || c == '|' })
+	s.holdIfOpen(from, to)
+	to = from + len(bytes.TrimRight(line[from:to], ".:"))
+	credential := line[from:to]
+	if byteAt(line, to) == '(' || isStandIn(credential) {
+		return
+	}
+	if name := bytes.IndexByte(credential, '='); name > 0 && (!all(credential[name:], func(c byte) bool { return c == '=' }) || isWordy(credential[:name]) && all(credential[:name], isLetter)) {
+		s.maskParameters(from)
+		return
+	}
+	chosen := len(credential) >= 6 && (count(credential, isDigit) > 0 || !isWordy(credential) || len(credential) >= 16 && !isConstantName(credential))
+	if isRandom(credential, 20) || inHeader && hasScheme && chosen {
+		s.mask(from, to, "authorization", byContext)
+	}
+}
+
+// maskParameters masks the proof in credentials such as Digest's and AWS's.
+func (s site) maskParameters(from int) {
+	for _, name := range [...]string{"response=", "Signature=", "signature="} {
+		if i := bytes.Index(s.line[from:], []byte(name)); i >= 0 {
+			start, end, _ := valueOf(s.line, from+i+len(name), `"',\`)
+			if s.holdIfOpen(start, end); isRandom(s.line[start:end], 16) {
+				s.mask(start, end, "authorization", byContext)
+			}
+		}
+	}
+}
+
+// findCookies masks the values of cookies, and leaves their names and attributes.
+func findCookies(s site) {
+	line := s.line
+	at, ok := headerValue(line, s.end)
+	if isLetter(byteAt(line, s.at-1)) && !s.startsWord(s.at) {
+		return
+	}
+	setsOne := s.at >= 4 && startsFold(line[s.at-4:], "set")
+	for ok {
+		equals := skip(line, at, isName)
+		if equals == at || byteAt(line, equals) != '=' {
+			return
+		}
+		from, to, quoted := valueOf(line, equals+1, "\"'`;,\\")
+		s.holdIfOpen(from, to)
+		value := line[from:to]
+		if quoted && isJoined(line, to) {
+			return
+		}
+		if !isStandIn(value) && (len(value) >= 6 && count(value, isDigit) > 0 && count(value, isLetter) > 0 || len(value) >= 16) && !isCall(value) {
+			s.mask(from, to, "cookie", byContext)
+		}
+		to = skip(line, to, isQuote)
+		at, ok = skip(line, to+1, isBlank), byteAt(line, to) == ';' && !setsOne
+	}
+}
+
+// findURLPassword masks the password in scheme://user:password@host, or a token
+// that stands for the user.
+func findURLPassword(s site) {
+	line := s.line[:min(len(s.line), s.end+reachBack)]
+	isAuthority := func(c byte) bool { return isPrint(c) && !isOneOf(c, "/\"'`<>\\") }
+	end := skip(line, s.end, isAuthority)
+	colon := bytes.IndexByte(line[s.end:end], ':')
+	if colon >= 0 && byteAt(line, end) == '/' && bytes.IndexByte(line[s.end:end], '@') < 0 && !isDigit(byteAt(line, end-1)) {
+		// No port ends so: a generated password has a slash that nobody escaped.
+		if longer := skip(line, end, isBase64); byteAt(line, longer) == '@' && isRandom(line[s.end+colon+1:longer], 12) {
+			end = skip(line, longer, isAuthority)
+		}
+	}
+	at := bytes.LastIndexByte(line[s.end:end], '@')
+	if colon >= 0 && (at >= 0 || end-s.end-colon > 6 || !all(line[s.end+colon+1:end], isDigit)) {
+		s.holdIfOpen(s.end+colon+1, skip(line, end, isBase64))
+	}
+	if at < 0 {
+		return
+	}
+	user, secret, _ := bytes.Cut(line[s.end:s.end+at], []byte(":"))
+	if isRandom(user, 20) && all(user, isToken) && (len(secret) == 0 || string(secret) == "x-oauth-basic") {
+		s.mask(s.end, s.end+len(user), "url-password", byContext)
+	} else if !bytes.ContainsAny(user, "[?#,(") && isChosenPassword(user, secret) {
+		s.mask(s.end+len(user)+1, s.end+at, "url-password", byContext)
+	}
+}
+
+// isChosenPassword leaves out the pairs of manuals and of local defaults.
+func isChosenPassword(user, secret []byte) bool {
+	return len(secret) >= 4 && !bytes.Equal(user, secret) && !isStandIn(secret) && !all(secret[:min(len(secret), 6)], func(c byte) bool { return !isAlnum(c) })
+}
+
+// findPasswordFlag masks the passwords in `curl -u user:password` and `mysql -ppassword`.
+func findPasswordFlag(s site) {
+	line := s.line[:min(len(s.line), s.end+4*nearby)]
+	isCurl := line[s.end-1] == ' '
+	for i := skip(line, s.at, isPrint); i < len(line) && s.startsWord(s.at); {
+		start := skip(line, i, isBlank)
+		i = max(skip(line, start, isPrint), start+1)
+		switch flag := string(line[start:min(i, len(line))]); {
+		case flag == "|" || flag == "&&" || flag == ";":
+			return
+		case isCurl && (flag == "-u" || flag == "--user" || flag == "-U" || flag == "--proxy-user"):
+			from, to, _ := valueOf(s.line, skip(line, i, isBlank), "\"'`;")
+			user, secret, _ := bytes.Cut(s.line[from:to], []byte(":"))
+			if s.holdIfOpen(to-len(secret), to); isChosenPassword(user, secret) {
+				s.mask(to-len(secret), to, "password", byContext)
+			}
+		case !isCurl && starts(line[start:], "-p"):
+			from, to, _ := valueOf(s.line, start+2, "\"'`;")
+			if s.holdIfOpen(from, to); holdsSecret(password, literal, s.line[from:to]) {
+				s.mask(from, to, "password", byContext)
+			}
+		}
+	}
+}

@@ -1,0 +1,225 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+)
+
+const (
+	// A value shorter than freeLength is masked only as a word of its own.
+	freeLength = 12
+	// pieceLength keeps each form of a long value in a finder's reach.
+	pieceLength = 2 << 10
+	// edgeLength is the least of a value that is masked at the edge of a line of base64.
+	edgeLength = 5
+)
+
+// A valueSet holds known values, and is indexed when it is first used.
+type valueSet struct {
+	byName  map[string]string
+	earlier *valueSet
+
+	once  sync.Once
+	index valueIndex
+}
+
+// A valueIndex holds every form in which a value may be written.
+type valueIndex struct {
+	keywordIndex
+	forms []form
+	// edges finds the base64 forms by any edgeLength of their bytes.
+	edges     map[string][]formOffset
+	edgesOnce sync.Once
+}
+
+type form struct {
+	kind    string
+	encoded bool
+}
+
+type formOffset struct{ form, offset int }
+
+func (v *valueSet) load() *valueIndex {
+	v.once.Do(func() {
+		v.index.exact = true
+		seen := map[string]bool{}
+		for set := v; set != nil; set = set.earlier {
+			for _, name := range slices.Sorted(maps.Keys(set.byName)) {
+				v.index.addValue(kindOf(name), set.byName[name], seen)
+			}
+		}
+	})
+	return &v.index
+}
+
+func (x *valueIndex) addValue(kind, value string, seen map[string]bool) {
+	add := func(text string, encoded bool) {
+		for start := 0; len(text) >= 6 && start < len(text); start += pieceLength - 1 {
+			// Pieces overlap, and so make one placeholder. The last is never short.
+			piece := text[max(0, min(start, len(text)-pieceLength)):min(len(text), start+pieceLength)]
+			if !seen[piece] {
+				seen[piece] = true
+				x.add(piece)
+				x.forms = append(x.forms, form{kind, encoded})
+			}
+		}
+	}
+	value = strings.TrimSpace(value)
+	parts := partsOf(value)
+	for _, part := range parts {
+		if !strings.ContainsAny(part, "\r\n\x00") {
+			add(part, false)
+		}
+		query := url.QueryEscape(part)
+		percent := strings.ReplaceAll(query, "+", "%20")
+		for _, text := range [...]string{query, percent, lowerEscapes(percent), strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(part)} {
+			add(text, false)
+		}
+		if !all([]byte(part), isName) {
+			quoted, _ := json.Marshal(part)
+			add(string(quoted[1:len(quoted)-1]), false)
+			if !strings.ContainsAny(part, "\r\n\x00") {
+				add(strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part), false)
+				add(strings.ReplaceAll(part, "/", `\/`), false)
+			}
+		}
+		add(hex.EncodeToString([]byte(part)), true)
+		for alignment := range 3 {
+			text := base64Of(part, alignment)
+			add(text, true)
+			add(strings.ReplaceAll(strings.ReplaceAll(text, "+", "-"), "/", "_"), true)
+		}
+	}
+}
+
+// partsOf returns what is worth masking of a value: itself, the password of a
+// URL, the secret fields of JSON, and the lines of a key.
+func partsOf(value string) []string {
+	parts := []string{value}
+	if scheme, rest, isURL := strings.Cut(value, "://"); isURL && all([]byte(scheme), isToken) {
+		if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+			_, secret, _ := strings.Cut(rest[:at], ":")
+			plain, _ := url.PathUnescape(secret)
+			parts = append(parts, secret, plain)
+		}
+	}
+	if strings.HasPrefix(value, "{") && json.Valid([]byte(value)) {
+		for _, field := range slices.Sorted(maps.Values(SecretsIn([]byte(value)))) {
+			parts = append(parts, partsOf(field)...)
+		}
+	} else if lines := strings.FieldsFunc(strings.ReplaceAll(value, `\n`, "\n"), func(r rune) bool { return r == '\n' || r == '\r' }); len(lines) > 1 {
+		for _, line := range lines {
+			if line = strings.TrimSpace(line); !strings.HasPrefix(line, "-----") {
+				parts = append(parts, line)
+			}
+		}
+	}
+	return slices.DeleteFunc(parts, func(part string) bool { return isCommon([]byte(part)) })
+}
+
+// isCommon reports whether masking a value everywhere would hit ordinary text.
+func isCommon(value []byte) bool {
+	switch {
+	case len(value) < 6, len(value) < 8 && (count(value, isDigit) == 0 || count(value, isLetter) == 0):
+		return true
+	case len(value) < 10 && all(value, isDigit), len(value) <= 10 && all(value, isLetter) && isWordy(value):
+		return true
+	case isRandom(value, 12):
+		return false
+	}
+	return isStandIn(value) && value[0] != '{' || value[0] == '/' && isWordy(value)
+}
+
+// base64Of returns the characters that value alone decides, after alignment other bytes.
+func base64Of(value string, alignment int) string {
+	data := append(make([]byte, alignment, alignment+len(value)), value...)
+	return base64.RawStdEncoding.EncodeToString(data)[(alignment*8+5)/6 : len(data)*8/6]
+}
+
+func lowerEscapes(escaped string) string {
+	text := []byte(escaped)
+	for i := range text {
+		if isUpper(text[i]) && (byteAt(text, i-1) == '%' || byteAt(text, i-2) == '%') {
+			text[i] |= 0x20
+		}
+	}
+	return string(text)
+}
+
+func (s *scanner) findValues(to int) {
+	x := s.values.load()
+	if len(x.forms) == 0 {
+		return
+	}
+	lines := s.lines()
+	x.each(s.text, s.done, to, func(word, at int) {
+		here, form := lines.site(at, len(x.words[word])), x.forms[word]
+		inWord := !here.startsWord(here.at) && isAlnum(s.text[at]) || isAlnum(byteAt(here.line, here.end)) && isAlnum(here.line[here.end-1])
+		if form.encoded || here.end-here.at >= freeLength || !inWord {
+			here.mask(here.at, here.end, form.kind, byValue)
+		}
+	})
+	x.findWrapped(s, to)
+}
+
+// findWrapped masks the pieces of a value that base64 has broken over lines.
+func (x *valueIndex) findWrapped(s *scanner, to int) {
+	for at := s.done; at < to; {
+		end := skip(s.text[:min(len(s.text), at+nearby)], at, isBase64)
+		if (at > s.done || at == s.lineStart) && end-at >= edgeLength && isLineEnd(byteAt(s.text, end)) {
+			x.maskEdges(s, at, s.text[at:end])
+		}
+		i := bytes.IndexByte(s.text[at:to], '\n')
+		if i < 0 {
+			return
+		}
+		at += i + 1
+	}
+}
+
+func (x *valueIndex) maskEdges(s *scanner, at int, line []byte) {
+	const narrowest = 60
+	x.edgesOnce.Do(func() {
+		x.edges = map[string][]formOffset{}
+		for i, word := range x.words {
+			for offset := 0; x.forms[i].encoded && offset+edgeLength <= len(word); offset++ {
+				edge := word[offset : offset+edgeLength]
+				x.edges[edge] = append(x.edges[edge], formOffset{i, offset})
+			}
+		}
+	})
+	for _, place := range x.edges[string(line[:edgeLength])] {
+		rest := x.words[place.form][place.offset:]
+		if size := min(len(rest), len(line)); starts(line, rest[:size]) && (size == len(rest) || size >= narrowest) {
+			s.add(hit{at, at + size, x.forms[place.form].kind, byValue})
+		}
+	}
+	for _, place := range x.edges[string(line[len(line)-edgeLength:])] {
+		first := x.words[place.form][:place.offset+edgeLength]
+		if len(line) >= narrowest && bytes.HasSuffix(line, []byte(first)) {
+			s.add(hit{at + len(line) - len(first), at + len(line), x.forms[place.form].kind, byValue})
+		}
+	}
+}
+
+// holdPrefixes holds back the end of an unfinished line if a value starts so.
+func (x *valueIndex) holdPrefixes(s site) {
+	for n, word := range x.words {
+		for i := max(0, len(s.line)-len(word)); i < len(s.line); i++ {
+			tail := s.line[i:]
+			// A letter or two prove little, and would cut short one prompt in three.
+			likely := len(tail) >= 4 || !x.forms[n].encoded && s.startsWord(i)
+			if tail[0] == word[0] && likely && word[:len(tail)] == string(tail) {
+				s.hold(s.offset + i)
+				break
+			}
+		}
+	}
+}
