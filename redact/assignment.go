@@ -23,8 +23,8 @@ func findAssignment(s site) {
 	switch {
 	case operator == " " && !isFlag && (string(name) != "password" || !bytes.Contains(line[max(0, start-nearby):start], []byte("login "))),
 		operator == ">" && lead != '<',
-		// A field of an ARN or an image's name: aws:secret:name.
-		lead == ':' && operator == ":" && valueAt == end+1:
+		// A field of an ARN or an image's name, or the name of a type.
+		lead == ':' && operator == ":" && (valueAt == end+1 || byteAt(line, start-2) == ':'):
 		return
 	}
 	secrecy := secrecyOf(name)
@@ -43,8 +43,8 @@ func findAssignment(s site) {
 	} else if isFlag || inQuery || operator == " " || operator == ">" || tight && (lead == ';' || lead == ':') {
 		setting = literal
 	}
-	from, to, quoted := valueOf(line, valueAt, closersFor(operator, lead, inQuery))
-	s.holdIfOpen(from, to)
+	from, to, quoted := valueOf(line, valueAt, closersFor(operator, setting, start, inQuery))
+	s.consider(from, to)
 	if quoted {
 		setting = max(setting, literal)
 		if isJoined(line, to) {
@@ -52,7 +52,9 @@ func findAssignment(s site) {
 		}
 	} else if setting == variable && isCall(line[from:to]) || setting == bare && !endsData(line, to, tight) {
 		return
-	} else if setting == variable && isOneOf(byteAt(line, to-1), ",)") {
+	} else if setting == variable && line[to-1] == ';' {
+		to--
+	} else if setting == variable && isOneOf(line[to-1], ",)") {
 		// A keyword argument, or an item of a list in a message.
 		setting, to = bare, to-1
 	}
@@ -91,14 +93,16 @@ func operatorAfter(line []byte, end int) (operator string, valueAt int) {
 }
 
 // closersFor returns what ends an unquoted value, besides a space.
-func closersFor(operator string, lead byte, inQuery bool) string {
+func closersFor(operator string, setting setting, nameAt int, inQuery bool) string {
 	switch {
 	case operator == ">":
 		return "<"
 	case inQuery:
 		return "\"'`\\&#<>),;"
-	case lead == 0:
-		return "\\"
+	case setting == variable && nameAt == 0:
+		return ""
+	case setting == variable:
+		return "\"'`\\"
 	}
 	return "\"'`\\;"
 }
@@ -129,7 +133,7 @@ func isJoined(line []byte, to int) bool {
 // isCall reports whether an unquoted value is a call or a lookup.
 func isCall(value []byte) bool {
 	name := skip(value, 0, isName)
-	return isOneOf(byteAt(value, name), "([") && isWordy(value[:name])
+	return name > 0 && isOneOf(byteAt(value, name), "([") && isWordy(value[:name])
 }
 
 // endsData reports whether a bare value ends as one of YAML, INI or a log line does.

@@ -29,7 +29,7 @@ func findAuthorization(s site) {
 		}
 	}
 	to := skip(line, from, func(c byte) bool { return isToken(c) || c == ':' || c == '|' })
-	s.holdIfOpen(from, to)
+	s.consider(from, to)
 	to = from + len(bytes.TrimRight(line[from:to], ".:"))
 	credential := line[from:to]
 	if byteAt(line, to) == '(' || isStandIn(credential) {
@@ -47,10 +47,11 @@ func findAuthorization(s site) {
 
 // maskParameters masks the proof in credentials such as Digest's and AWS's.
 func (s site) maskParameters(from int) {
+	s.spend((len(s.line) - from) / 8)
 	for _, name := range [...]string{"response=", "Signature=", "signature="} {
 		if i := bytes.Index(s.line[from:], []byte(name)); i >= 0 {
 			start, end, _ := valueOf(s.line, from+i+len(name), `"',\`)
-			if s.holdIfOpen(start, end); isRandom(s.line[start:end], 16) {
+			if s.consider(start, end); isRandom(s.line[start:end], 16) {
 				s.mask(start, end, "authorization", byContext)
 			}
 		}
@@ -71,7 +72,8 @@ func findCookies(s site) {
 			return
 		}
 		from, to, quoted := valueOf(line, equals+1, "\"'`;,\\")
-		s.holdIfOpen(from, to)
+		s.consider(from, to)
+		s.spend(min(to-s.at, 2*nearby+1))
 		value := line[from:to]
 		if quoted && isJoined(line, to) {
 			return
@@ -91,15 +93,19 @@ func findURLPassword(s site) {
 	isAuthority := func(c byte) bool { return isPrint(c) && !isOneOf(c, "/\"'`<>\\") }
 	end := skip(line, s.end, isAuthority)
 	colon := bytes.IndexByte(line[s.end:end], ':')
-	if colon >= 0 && byteAt(line, end) == '/' && bytes.IndexByte(line[s.end:end], '@') < 0 && !isDigit(byteAt(line, end-1)) {
-		// No port ends so: a generated password has a slash that nobody escaped.
+	if colon >= 0 && byteAt(line, end) == '/' && bytes.IndexByte(line[s.end:end], '@') < 0 && !all(line[s.end+colon+1:end], isDigit) {
+		// That is no port: a generated password has a slash that nobody escaped.
 		if longer := skip(line, end, isBase64); byteAt(line, longer) == '@' && isRandom(line[s.end+colon+1:longer], 12) {
 			end = skip(line, longer, isAuthority)
 		}
 	}
+	s.spend(end - s.end)
 	at := bytes.LastIndexByte(line[s.end:end], '@')
 	if colon >= 0 && (at >= 0 || end-s.end-colon > 6 || !all(line[s.end+colon+1:end], isDigit)) {
-		s.holdIfOpen(s.end+colon+1, skip(line, end, isBase64))
+		s.consider(s.end+colon+1, skip(line, end, isBase64))
+	}
+	if user := line[s.end:end]; all(user, isWord) && (len(user) < 4 || !isWordy(user)) {
+		s.consider(s.end, end)
 	}
 	if at < 0 {
 		return
@@ -120,6 +126,7 @@ func isChosenPassword(user, secret []byte) bool {
 // findPasswordFlag masks the passwords in `curl -u user:password` and `mysql -ppassword`.
 func findPasswordFlag(s site) {
 	line := s.line[:min(len(s.line), s.end+4*nearby)]
+	s.spend(len(line) - s.end)
 	isCurl := line[s.end-1] == ' '
 	for i := skip(line, s.at, isPrint); i < len(line) && s.startsWord(s.at); {
 		start := skip(line, i, isBlank)
@@ -130,12 +137,12 @@ func findPasswordFlag(s site) {
 		case isCurl && (flag == "-u" || flag == "--user" || flag == "-U" || flag == "--proxy-user"):
 			from, to, _ := valueOf(s.line, skip(line, i, isBlank), "\"'`;")
 			user, secret, _ := bytes.Cut(s.line[from:to], []byte(":"))
-			if s.holdIfOpen(to-len(secret), to); isChosenPassword(user, secret) {
+			if s.consider(to-len(secret), to); isChosenPassword(user, secret) {
 				s.mask(to-len(secret), to, "password", byContext)
 			}
 		case !isCurl && starts(line[start:], "-p"):
 			from, to, _ := valueOf(s.line, start+2, "\"'`;")
-			if s.holdIfOpen(from, to); holdsSecret(password, literal, s.line[from:to]) {
+			if s.consider(from, to); holdsSecret(password, literal, s.line[from:to]) {
 				s.mask(from, to, "password", byContext)
 			}
 		}

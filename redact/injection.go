@@ -35,7 +35,7 @@ func findInstruction(s site) {
 		start := skip(s.line, i, isBlank)
 		i = skip(s.line, start, isLetter)
 		if s.maskInjection {
-			s.holdIfOpen(s.at, i)
+			s.consider(s.at, i)
 		}
 		switch word := strings.ToLower(string(s.line[start:i])); {
 		case listed(earlier, word):

@@ -74,14 +74,14 @@ func holdsSecret(secrecy secrecy, setting setting, value []byte) bool {
 	}
 	generated := all(value, func(c byte) bool { return isToken(c) || isOneOf(c, ":|") })
 	switch {
+	case setting == bare && isExpression(value):
+		return false
 	case secrecy == possibleKey:
 		return generated && isRandom(value, 16) && lastRunEnd(value, 0, len(value), 12, isBase64) > 0 || generated && isRandom(value, 32)
 	case setting == variable && secrecy == token:
 		return len(value) >= 8 && all(value, isPrint) && !isConstantName(value) && !all(value, isDigit)
 	case setting == variable:
 		return !isConstantName(value)
-	case setting == bare && isExpression(value):
-		return false
 	case secrecy == token:
 		return generated && isTokenLike(value)
 	}
@@ -144,7 +144,7 @@ func isExpression(value []byte) bool {
 	if bytes.ContainsAny(value, "()[]{}<>") || isOneOf(value[0], "*&!-@:") || starts(value, "0x") {
 		return true
 	}
-	if !all(value, isName) || isRandom(value, 16) && bytes.IndexByte(value, '.') < 0 {
+	if !all(value, isName) || lastRunEnd(value, 0, len(value), 12, isAlnum) > 0 && isRandom(value, 16) {
 		return false
 	}
 	if bytes.IndexByte(value, '.') > 0 || isConstantName(value) {

@@ -41,8 +41,10 @@ type scanner struct {
 	report          *Report
 
 	key keyState
-	// quiet holds, by vendor rule, the place up to which it has been tried.
+	// quiet holds, by a keyword's owner, the place before which it may not look
+	// again, having read too much. The scan is at a keyword of owner.
 	quiet map[int]int
+	owner int
 	// colours are the codes that were taken out of text.
 	colours []colour
 
@@ -124,11 +126,13 @@ func (s *scanner) scan(to int) {
 	lines := s.lines()
 	b := loadBuiltins()
 	b.each(s.text, s.done, to, func(word, at int) {
-		here := lines.site(at, len(b.words[word]))
-		if owner := b.owners[word]; owner < 0 {
-			b.finders[^owner].find(here)
+		if s.owner = b.owners[word]; at < s.quiet[s.owner] {
+			return
+		}
+		if here := lines.site(at, len(b.words[word])); s.owner < 0 {
+			b.finders[^s.owner].find(here)
 		} else {
-			findVendorToken(here, owner)
+			findVendorToken(here, s.owner)
 		}
 	})
 	if s.values != nil {
@@ -212,8 +216,8 @@ func (s *scanner) shift(n int) {
 		s.hits[i].start -= n
 		s.hits[i].end -= n
 	}
-	for rule := range s.quiet {
-		s.quiet[rule] -= n
+	for owner := range s.quiet {
+		s.quiet[owner] -= n
 	}
 	s.colours = slices.DeleteFunc(s.colours, func(c colour) bool { return c.at < n })
 	for i := range s.colours {
@@ -239,8 +243,27 @@ func (s site) mask(start, end int, kind string, rank rank) {
 	s.add(hit{s.offset + start, s.offset + end, kind, rank})
 }
 
-// holdIfOpen holds back from start, if end is that of an unfinished line.
-func (s site) holdIfOpen(start, end int) {
+// spend counts n bytes as read. Unbroken text that is full of keywords would be
+// read again for each of them; past a large allowance, some are passed over.
+func (s site) spend(n int) {
+	const free, rereads, allowance = 256, 16, 64 << 10
+	if n <= free {
+		return
+	}
+	if s.quiet == nil {
+		s.quiet = map[int]int{}
+	}
+	until, known := s.quiet[s.owner]
+	if earliest := s.offset + s.at - allowance; !known || until < earliest {
+		until = earliest
+	}
+	s.quiet[s.owner] = until + n/rereads
+}
+
+// consider notes that a finder has read a possible secret. If that reaches the
+// end of an unfinished line, it is held back.
+func (s site) consider(start, end int) {
+	s.spend(end - start)
 	if s.unfinished && s.offset+end == len(s.text) {
 		s.hold(s.offset + start)
 	}

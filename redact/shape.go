@@ -87,7 +87,7 @@ func wordStart(name []byte, end int) int {
 func isTemplate(value []byte) bool {
 	first, second := byteAt(value, 0), byteAt(value, 1)
 	switch {
-	case isOneOf(first, "{<[(`\\") && (isOneOf(value[len(value)-1], "}>])`") || !isRandom(value, 10)):
+	case first == '\\', isOneOf(first, "{<[(`") && (isOneOf(value[len(value)-1], "}>])`") || !isRandom(value, 10)):
 		return true
 	case first == '%' && (len(value) < 5 || isOneOf(second, "({") || value[len(value)-1] == '%'):
 		return true

@@ -214,9 +214,11 @@ func (x *valueIndex) holdPrefixes(s site) {
 	for n, word := range x.words {
 		for i := max(0, len(s.line)-len(word)); i < len(s.line); i++ {
 			tail := s.line[i:]
-			// A letter or two prove little, and would cut short one prompt in three.
-			likely := len(tail) >= 4 || !x.forms[n].encoded && s.startsWord(i)
-			if tail[0] == word[0] && likely && word[:len(tail)] == string(tail) {
+			if tail[0] != word[0] || word[:len(tail)] != string(tail) {
+				continue
+			}
+			// With so many forms, one character would cut short every other prompt.
+			if len(tail) >= 3 || !x.forms[n].encoded && (len(tail) == 2 || s.startsWord(i)) {
 				s.hold(s.offset + i)
 				break
 			}

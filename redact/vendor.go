@@ -70,7 +70,7 @@ func findVendorToken(s site, index int) {
 		s.holdAssignedWord()
 	}
 	to := lastRunEnd(s.line, from, s.end+nearby, entry.run, isToken)
-	if to == 0 || s.offset+s.at < s.quiet[index] {
+	if s.spend(to - from); to == 0 {
 		return
 	}
 	rule := &vendorRules[index]
@@ -78,16 +78,15 @@ func findVendorToken(s site, index int) {
 	if rule.pattern == nil || entry.anchored && rule.wholeWord && !s.startsWord(s.at) {
 		return
 	}
-	to = min(len(s.line), skip(s.line, to, func(c byte) bool { return isToken(c) || isOneOf(c, `:!@\`) })+1)
-	if to-from > 4*nearby {
-		// A long run that is full of keywords is not read again for each.
-		if s.quiet == nil {
-			s.quiet = map[int]int{}
-		}
-		s.quiet[index] = s.offset + s.at + (to-s.at)/2
-	}
+	to = skip(s.line, max(to, s.end+nearby), func(c byte) bool { return isToken(c) || isOneOf(c, `:!@\`) })
+	to = min(len(s.line), to+1)
+	s.spend(4 * (to - from - nearby))
 	for _, match := range rule.pattern.FindAllSubmatchIndex(s.line[from:to], -1) {
 		start, end := secretOf(match, rule.group)
+		if end-start < 8 {
+			// The group is only a repeated part of the secret.
+			start, end = match[0], match[1]
+		}
 		start, end = from+start, from+end
 		if rule.accepts(s.line[start:end]) && !s.insideBlob(start, end) {
 			kind, _, _ := strings.Cut(entry.id, ".")
@@ -101,7 +100,7 @@ func (s site) holdAssignedWord() {
 	word := skipBack(s.line, len(s.line), func(c byte) bool { return isToken(c) && c != '=' })
 	before := skipBack(s.line, word, func(c byte) bool { return isBlank(c) || isQuote(c) })
 	if s.end <= before && word <= s.end+nearby && isOneOf(byteAt(s.line, before-1), "=:>,") {
-		s.holdIfOpen(word, len(s.line))
+		s.consider(word, len(s.line))
 	}
 }
 

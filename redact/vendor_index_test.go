@@ -15,9 +15,9 @@ import (
 
 var update = flag.Bool("update", false, "write vendor_index.go anew")
 
-// leftOut are rules that span lines, for which this package has finders of its
-// own, and rules for values that are public by design.
-const leftOut = " private-key curl-auth-header curl-auth-user gcp-service-account gcp-application-default-credentials" +
+// leftOut are rules whose work this package's own finders do better,
+// and rules for values that are public by design.
+const leftOut = " private-key jwt-base64 curl-auth-header curl-auth-user gcp-service-account gcp-application-default-credentials" +
 	" mongodb-connection-string posthog-project-api-key flutterwave-public-key "
 
 func upstreamRules(t testing.TB) []upstreamRule {
@@ -65,8 +65,8 @@ func entryFor(t testing.TB, rule upstreamRule) vendorEntry {
 		fitting := slices.DeleteFunc(slices.Clone(rule.Keywords), func(keyword string) bool {
 			return len(lead) < 2 || !strings.HasPrefix(lead, keyword) && !strings.HasPrefix(keyword, lead)
 		})
-		// A long, fixed start is as good a keyword as any.
-		if len(fitting) == 0 && len(lead) >= 6 {
+		// A long, fixed start is as good a keyword as any, and so is a keyword's start.
+		if len(fitting) == 0 && len(lead) >= 6 || len(fitting) > 0 && len(lead) >= 3 && len(lead) < len(fitting[0]) {
 			fitting = []string{lead}
 		}
 		entry.keywords, entry.anchored = append(entry.keywords, fitting...), entry.anchored && len(fitting) > 0
