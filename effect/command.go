@@ -17,6 +17,8 @@ type Command struct {
 	Name     []string
 	Flags    []Flag
 	Operands []Argument
+	// Undescribed is set where no spec says which words are flags, values or subcommands.
+	Undescribed bool
 	// Code is the inline program of `python -c` and its kin.
 	Code string
 	// Text is the call as shell text. Used as a rule's match, it matches.

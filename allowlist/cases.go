@@ -1,0 +1,158 @@
+package allowlist
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// A tableCase is one entry of a table's `when`.
+type tableCase struct {
+	with, and, without []flagTest
+	operand, first     *regexp.Regexp
+	// max is -1 where there is no limit.
+	min, max int
+	instead  bool
+	operands operandRoles
+	does     deeds
+}
+
+type flagTest struct {
+	name  string
+	value *regexp.Regexp
+}
+
+// A truth is the answer to a condition on words that may be unknown.
+type truth uint8
+
+const (
+	no truth = iota
+	maybe
+	yes
+)
+
+// pendingDeeds are deeds that apply to a call, and the word that brought them in.
+type pendingDeeds struct {
+	deeds
+	at word
+	// unsure is set where they only apply if an unknown word turns out so.
+	unsure bool
+}
+
+// applyCases settles the roles of the call's operands, and its deeds.
+func (in *invocation) applyCases() {
+	t := in.table()
+	in.roles, in.pending = t.operands, []pendingDeeds{{deeds: t.does}}
+	for i := range t.cases {
+		c := &t.cases[i]
+		holds, at := in.holds(c)
+		if holds == no || c.instead && (holds == maybe || in.stray != nil) {
+			continue
+		}
+		if c.instead {
+			in.pending = nil
+		}
+		if c.operands.roles != nil && (holds == yes || at.Text != "" && in.stray == nil && c.first == nil && c.operand == nil) {
+			in.roles = c.operands
+		}
+		in.pending = append(in.pending, pendingDeeds{c.does, at, holds == maybe})
+		if slices.ContainsFunc(c.does.list, deed.needsApproval) {
+			for j := range in.flags {
+				in.flags[j].raises = in.flags[j].raises || in.flags[j].meets(c.with) != no || in.flags[j].meets(c.and) != no
+			}
+		}
+	}
+}
+
+func (in *invocation) holds(c *tableCase) (holds truth, at word) {
+	holds = yes
+	for _, tests := range [...][]flagTest{c.and, c.with} {
+		if len(tests) > 0 {
+			var met truth
+			met, at = in.anyFlag(tests, c.instead)
+			holds = min(holds, met)
+		}
+	}
+	if len(c.without) > 0 {
+		for _, flag := range in.flags {
+			switch met := flag.meets(c.without); {
+			case met == yes && !flag.doubtful:
+				return no, at
+			case met != no:
+				holds = min(holds, maybe)
+			}
+		}
+	}
+	if c.first != nil {
+		holds = min(holds, anyMatch(c.first, in.operands[:min(1, len(in.operands))]))
+	}
+	if c.operand != nil {
+		holds = min(holds, anyMatch(c.operand, in.operands))
+	}
+	return min(holds, in.countsWithin(c.min, c.max)), at
+}
+
+// anyFlag reports whether some flag meets one of the tests. If strict, every use of it must.
+func (in *invocation) anyFlag(tests []flagTest, strict bool) (met truth, at word) {
+	for _, flag := range in.flags {
+		this := flag.meets(tests)
+		named := slices.ContainsFunc(tests, func(test flagTest) bool { return slices.Contains(flag.spec.names, test.name) })
+		if strict && named && (this != yes || flag.doubtful) {
+			return min(this, maybe), flag.word
+		}
+		if this > met {
+			met, at = this, flag.word
+		}
+	}
+	if met == no && in.stray != nil {
+		return maybe, *in.stray
+	}
+	return met, at
+}
+
+func (f *givenFlag) meets(tests []flagTest) (met truth) {
+	for _, test := range tests {
+		switch {
+		case !slices.Contains(f.spec.names, test.name):
+		case test.value == nil:
+			return yes
+		default:
+			met = max(met, anyMatch(test.value, f.values))
+		}
+	}
+	return met
+}
+
+func anyMatch(expr *regexp.Regexp, words []word) (met truth) {
+	for _, w := range words {
+		switch {
+		case opaque(w):
+			met = maybe
+		case expr.MatchString(concrete(plain(w))):
+			return yes
+		}
+	}
+	return met
+}
+
+// countsWithin reports whether the number of operands is between least and most.
+func (in *invocation) countsWithin(least, most int) truth {
+	if least == 0 && most < 0 {
+		return yes
+	}
+	fewest, unbounded := 0, false
+	for _, w := range in.operands {
+		unbounded = unbounded || w.Splits || w.Kind == shellparse.Pattern
+		if !w.Splits {
+			fewest++
+		}
+	}
+	switch {
+	case most >= 0 && fewest > most, !unbounded && fewest < least:
+		return no
+	case fewest < least, most >= 0 && unbounded:
+		return maybe
+	}
+	return yes
+}

@@ -1,0 +1,169 @@
+package allowlist
+
+import (
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// plainDeed returns the effect of a verb that needs no more than its name.
+func plainDeed(verb string) (kind effect.Kind, detail string) {
+	switch kind := effect.Kind(verb); kind {
+	case effect.Remote:
+		return kind, "changes something remote"
+	case effect.Discard:
+		return kind, "throws work away"
+	case effect.Install:
+		return kind, "installs something new"
+	case effect.Unsandboxed:
+		return kind, "acts outside the sandbox"
+	case effect.Signal:
+		return kind, "signals processes"
+	case effect.Permissions:
+		return kind, "loosens permissions"
+	case effect.GitConfig:
+		return kind, "writes the repository's config"
+	case effect.Privilege:
+		return kind, "runs as another user"
+	case effect.Destroy:
+		return kind, "can wreck the machine"
+	case effect.Tamper:
+		return kind, "changes gatekeeper's own settings"
+	case "unknown":
+		return effect.UnknownWord, "does something that its spec can't bound"
+	}
+	return "", ""
+}
+
+func verbTakesObject(verb string) (takes, known bool) {
+	switch verb {
+	case "list", "read", "write", "delete", "service", "host", "registry", "credential", "script", "git-hook":
+		return true, true
+	case "code", "interpret", "download", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
+		return false, true
+	}
+	kind, _ := plainDeed(verb)
+	return false, kind != ""
+}
+
+func (d deed) needsApproval() bool {
+	kind, _ := plainDeed(d.verb)
+	return kind != "" && kind != effect.Signal && kind != effect.GitConfig
+}
+
+func (in *invocation) do(d deed, from pendingDeeds) {
+	if from.unsure && in.inProject {
+		return
+	}
+	if kind, detail := plainDeed(d.verb); kind != "" {
+		in.plainEffect(kind, detail, from)
+		return
+	}
+	object := part(from.at, d.object)
+	switch d.verb {
+	case "code":
+		in.projectCode(strings.Join(in.command.Name, " "), from.at)
+		in.touch(effect.Read, part(from.at, "."), false)
+		if in.roles.repeat >= 0 && in.roles.roles[in.roles.repeat] == roleText {
+			in.checkPathArguments(in.operands)
+		}
+	case "interpret":
+		in.interpretStdin()
+	case "list", "read", "write", "delete":
+		object.Text = in.expandHome(d.object)
+		in.touch(effect.Kind(d.verb), object, d.object != "." && !strings.HasPrefix(d.object, "/tmp") || d.verb == "delete")
+	case "service":
+		in.emit(effect.Effect{Kind: effect.Connect, Target: d.object, Zone: effect.Forge, Detail: "reaches " + d.object}, from.at)
+	case "host":
+		in.host(from.at, d.object)
+	case "registry":
+		in.emit(effect.Effect{Kind: effect.Registry, Target: d.object, Detail: "fetches from the " + d.object + " registry"}, from.at)
+	case "credential":
+		in.credential(d.object)
+	case "download":
+		if in.downloads == nil {
+			in.downloads = map[*shellparse.Call]bool{}
+		}
+		in.downloads[in.call] = true
+	case "script":
+		in.lifecycleScript(d.object)
+	default:
+		in.doGit(d)
+	}
+}
+
+func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingDeeds) {
+	e := effect.Effect{Kind: kind, Detail: detail, Advice: from.advice}
+	if from.because != "" {
+		e.Detail = from.because
+	}
+	if kind == effect.UnknownWord && from.at.Text != "" {
+		e.Target, _, _ = strings.Cut(in.show(from.at), "=")
+	}
+	if from.unsure {
+		e.Detail = "has a word that is unknown until run time, and for some values " + e.Detail
+		e.Advice = "Write the value out, or quote it and put -- before it, so that it can't be a flag."
+		// Only what is seen is refused outright.
+		if kind == effect.Privilege || kind == effect.Destroy || kind == effect.Tamper {
+			e.Kind = effect.UnknownWord
+		}
+	}
+	in.emit(e, from.at)
+}
+
+func (in *invocation) credential(bundle string) {
+	in.emit(effect.Effect{Kind: effect.Credential, Target: bundle, Detail: "needs the " + bundle + " credential"}, word{})
+}
+
+// addDeed lets a reader add an effect that depends on more than flags.
+func (in *invocation) addDeed(verb, because string, at word) {
+	in.pending = append(in.pending, pendingDeeds{deeds{list: []deed{{verb: verb}}, because: because}, at, opaque(at)})
+}
+
+func (in *invocation) expandHome(name string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return in.site.Paths.Home() + name[1:]
+	}
+	return name
+}
+
+// runsDownload reports whether a word that is about to run as code is made of a download.
+func (in *invocation) runsDownload(code word) bool {
+	if len(in.downloads) == 0 || !in.madeOfDownload(code, map[*shellparse.Call]bool{}) {
+		return false
+	}
+	in.emit(effect.Effect{Kind: effect.RunDownload, Detail: "runs a download that no one has read"}, word{})
+	return true
+}
+
+func (a *analysis) madeOfDownload(w word, seen map[*shellparse.Call]bool) bool {
+	for _, call := range w.From {
+		if seen[call] {
+			continue
+		}
+		if seen[call] = true; a.downloads[call] || call.Stdin != nil && a.madeOfDownload(*call.Stdin, seen) {
+			return true
+		}
+		for _, arg := range call.Args {
+			if a.madeOfDownload(arg, seen) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// unreadTask deals with a task whose recipe can't be read. The sandbox would
+// hold a deployment, but half of one is worse than a prompt, so its name counts.
+func (in *invocation) unreadTask(name word) {
+	for piece := range strings.FieldsFuncSeq(strings.ToLower(name.Text), func(r rune) bool { return strings.ContainsRune(":-_", r) }) {
+		if piece == "build" || piece == "test" || piece == "check" || piece == "lint" || piece == "pre" {
+			return
+		}
+		if (piece == "deploy" || piece == "publish" || piece == "push" || name.Text == "release") && !strings.Contains(name.Text, "dry") {
+			in.emit(effect.Effect{Kind: effect.Remote, Detail: "runs a task that can't be read, and whose name says that it changes something remote"}, name)
+			return
+		}
+	}
+}

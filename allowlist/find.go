@@ -1,0 +1,269 @@
+package allowlist
+
+import (
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// A find that deletes is checked against this many files; past that it asks.
+const maxFindEntries = 50_000
+
+// A findExpression is what is known of the files that a find selects.
+type findExpression struct {
+	roots []word
+	// names holds -name patterns, one of which each file matches. If empty, any file may be selected.
+	names []string
+}
+
+// readFind reads find's expression. Its spec lists the tests with their number of values.
+func (in *invocation) readFind() bool {
+	args := in.operands
+	for len(args) > 0 && slices.Contains([]string{"-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x", "-O1", "-O2", "-O3", "--"}, args[0].Text) {
+		args = args[1:]
+	}
+	var found findExpression
+	for len(args) > 0 && !strings.HasPrefix(args[0].Text, "-") && args[0].Text != "(" && args[0].Text != "!" {
+		found.roots, args = append(found.roots, args[0]), args[1:]
+	}
+	if len(found.roots) == 0 {
+		found.roots = []word{shellparse.NewWord(".")}
+	}
+	for _, root := range found.roots {
+		in.touch(effect.List, root, true)
+		if root.Splits && opaque(root) {
+			in.latentCode(root)
+		}
+	}
+	found.names = selectedNames(args)
+	for len(args) > 0 {
+		args = in.findPrimary(found, args[0], args[1:])
+	}
+	return true
+}
+
+func (in *invocation) findPrimary(found findExpression, primary word, rest []word) []word {
+	flag := in.table().flags[primary.Text]
+	switch text := primary.Text; {
+	case text == "-delete":
+		in.findDeletes(found, primary)
+	case text == "-exec" || text == "-execdir" || text == "-ok" || text == "-okdir":
+		end := len(rest)
+		for i, w := range rest {
+			if w.Text == ";" || w.Text == "+" && i > 0 && rest[i-1].Text == "{}" {
+				end = i
+				break
+			}
+		}
+		if end > 0 {
+			in.findRuns(found, rest[:end], strings.HasSuffix(text, "dir"))
+		}
+		return rest[min(end+1, len(rest)):]
+	case flag != nil:
+		count := min(len(flag.roles), len(rest))
+		for i, value := range rest[:count] {
+			in.apply(flag.roles[i], value)
+			if value.Splits && opaque(value) {
+				in.latentCode(value)
+			}
+		}
+		return rest[count:]
+	case strings.HasPrefix(text, "-newer"):
+		return rest[min(1, len(rest)):]
+	case !known(primary):
+		in.latentCode(primary)
+	case strings.HasPrefix(text, "-"):
+		in.unknownWord(primary, "has the test "+text+", which its spec doesn't know")
+	}
+	return rest
+}
+
+// selectedNames finds -name patterns that bound the selection: those of a plain
+// chain of tests, or of one group of alternatives, before the first action.
+func selectedNames(args []word) (names []string) {
+	depth, alternatives := 0, 1
+	var group []string
+	for i := 0; i < len(args); i++ {
+		negated := i > 0 && (args[i-1].Text == "!" || args[i-1].Text == "-not")
+		switch text := args[i].Text; text {
+		case "(":
+			if depth++; depth > 1 || negated {
+				return nil
+			}
+			group, alternatives = nil, 1
+		case ")":
+			if depth--; names == nil && len(group) == alternatives && countTests(args[:i]) == alternatives {
+				names = group
+			}
+		case "-o", "-or", ",":
+			if alternatives++; depth == 0 {
+				return nil
+			}
+		case "-delete", "-exec", "-execdir", "-ok", "-okdir":
+			if slices.ContainsFunc(args[i:], func(w word) bool { return w.Text == "-o" || w.Text == "-or" || w.Text == "," }) {
+				return nil
+			}
+			return names
+		case "-name":
+			if i++; i == len(args) || negated || !known(args[i]) {
+				continue
+			}
+			if group = append(group, args[i].Text); depth == 0 && names == nil {
+				names = []string{args[i].Text}
+			}
+		}
+	}
+	return names
+}
+
+// countTests counts the tests since the last opening parenthesis.
+func countTests(args []word) (tests int) {
+	for _, w := range slices.Backward(args) {
+		if w.Text == "(" {
+			break
+		}
+		if strings.HasPrefix(w.Text, "-") && w.Text != "-o" && w.Text != "-or" {
+			tests++
+		}
+	}
+	return tests
+}
+
+func (in *invocation) findRuns(found findExpression, command []word, inFolder bool) {
+	deletes := slices.Contains([]string{"rm", "unlink", "trash"}, path.Base(command[0].Text))
+	if deletes && slices.ContainsFunc(command, func(w word) bool { return w.Text == "{}" }) {
+		in.findDeletes(found, command[0])
+	}
+	for _, root := range found.roots {
+		file := plain(root) + "/" + anything
+		if deletes {
+			file = plain(root) + "/" + token
+		} else if len(found.names) == 1 && strings.HasPrefix(found.names[0], ".") {
+			file += "/" + strings.TrimRight(found.names[0], "*")
+		}
+		f := in.inner()
+		if inFolder {
+			f.dir, file = "", path.Join(in.dirOrUnknown(), file)
+		}
+		in.run(f, in.substitute(command, "{}", word{Text: file}))
+	}
+}
+
+// substitute puts a file's name in the place of a marker. In the text of `sh -c`
+// a crafted name could run anything, which makes that text project code.
+func (in *invocation) substitute(command []word, marker string, value word) []word {
+	made := slices.Clone(command)
+	for i, w := range made {
+		if !strings.Contains(w.Text, marker) {
+			continue
+		}
+		text := value.Text
+		if opaque(value) && i > 0 && w.Text != marker && strings.HasPrefix(made[i-1].Text, "-") && strings.HasSuffix(made[i-1].Text, "c") {
+			in.projectCode(in.show(w), w)
+			text = unknownVariable
+		}
+		made[i] = part(w, strings.ReplaceAll(plain(w), marker, text))
+		made[i].From = slices.Concat(w.From, value.From)
+	}
+	return made
+}
+
+func (in *invocation) findDeletes(found findExpression, at word) {
+	for _, root := range in.expandPatterns(found.roots) {
+		dir, ok := in.resolve(root, true)
+		if !ok || len(found.names) == 0 && !in.findIsFiltered() || in.site.Paths.Zone(dir) != effect.Workspace {
+			in.touch(effect.Delete, root, len(found.names) == 0 && !in.findIsFiltered() || !ok)
+			continue
+		}
+		in.touch(effect.Delete, part(root, dir+"/"+token), false)
+		if file, matched := in.firstValuable(dir, found.names); matched {
+			in.touchFile(effect.Delete, file, false, at)
+			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file}, at)
+		}
+	}
+}
+
+// findIsFiltered reports whether the expression has any test that narrows it down.
+func (in *invocation) findIsFiltered() bool {
+	return slices.ContainsFunc(in.operands, func(w word) bool {
+		return slices.Contains([]string{"-name", "-iname", "-path", "-regex", "-empty", "-mtime", "-mmin", "-newer", "-size"}, w.Text)
+	})
+}
+
+// firstValuable looks below dir for a tracked or protected file that has one of the names.
+func (in *invocation) firstValuable(dir string, names []string) (file string, found bool) {
+	repo := gitrepo.Find(dir)
+	onlyEmptyFolders := strings.Contains(in.render(in.operands), "-type d -empty") && !strings.Contains(in.render(in.operands), " -o")
+	if repo == nil || onlyEmptyFolders {
+		return "", false
+	}
+	budget := maxFindEntries
+	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, _ error) error {
+		if entry == nil {
+			return nil
+		}
+		selected := len(names) == 0 && !entry.IsDir() || slices.ContainsFunc(names, func(pattern string) bool { return matchesGlob(pattern, entry.Name()) })
+		if budget--; budget < 0 || selected && (repo.Tracks(name) || in.site.Paths.Classify(effect.Delete, name, false) != effect.Workspace) {
+			file, found = name, true
+			return fs.SkipAll
+		}
+		if entry.IsDir() && name != dir && !repo.Tracks(name) {
+			return fs.SkipDir
+		}
+		return nil
+	})
+	return file, found
+}
+
+// readXargs runs the command with what standard input holds, which is mostly unknown.
+func (in *invocation) readXargs() bool {
+	command := in.operands
+	if len(command) == 0 {
+		return true
+	}
+	input := unknownWords()
+	if in.stdin != nil {
+		input.From = in.stdin.From
+	}
+	items := []word{input}
+	if in.stdin != nil && !opaque(*in.stdin) && !in.given("-0", "-d", "-a", "-E", "-e") {
+		if words, ok := splitQuoted(*in.stdin); ok && len(words) > 0 {
+			items = words
+		}
+	}
+	f := in.inner()
+	f.stdin, f.stdinFile = nil, nil
+	for _, name := range [...]string{"-I", "-i", "-J"} {
+		flag := in.flag(name)
+		if flag == nil {
+			continue
+		}
+		marker := "{}"
+		if len(flag.values) > 0 {
+			marker = plain(flag.values[0])
+		}
+		if marker == "" || strings.Contains(marker, anything) {
+			in.unknownWord(flag.word, "has a marker that is unknown until run time")
+			return true
+		}
+		if len(items) > 1 {
+			items = []word{{Text: anything, From: input.From}}
+		}
+		in.run(f, in.substitute(command, marker, items[0]))
+		return true
+	}
+	in.run(f, slices.Concat(command, items))
+	// Handed over a few at a time, any item can come first.
+	for _, item := range items[1:] {
+		if in.given("-n", "-L", "-l", "-s") {
+			in.run(f, slices.Concat(command, []word{item}))
+		}
+	}
+	return true
+}

@@ -1,0 +1,166 @@
+package allowlist
+
+import (
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// A pattern that needs more folder entries than this counts as an unknown path.
+const maxGlobEntries = 5000
+
+// touchPattern judges a glob by the folder that it starts in and the files that it matches now.
+func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
+	folder, rest := splitPattern(w.Text)
+	root, ok := in.resolve(part(w, folder), true)
+	if !ok {
+		in.touchUnknown(kind, part(w, anything+"/"+path.Base(plain(w))), recursive)
+		return
+	}
+	guard := in.site.Paths
+	zone := guard.Zone(root)
+	if kind == effect.Delete && strings.Trim(rest, "*/") == "" && root != guard.Workspace() && guard.Classify(kind, root, true) == effect.Vital {
+		zone = effect.Vital
+	}
+	// Below a folder such as / or /dev, only the matches can tell.
+	matches, complete := glob(root, rest, kind != effect.Delete)
+	if zone != effect.Outside && zone != effect.Device || len(matches) == 0 || !complete {
+		in.emit(effect.Effect{Kind: kind, Target: root, Zone: zone, Detail: accessDetail(kind, path.Join(root, rest))}, w)
+	}
+	if !complete || kind == effect.Delete && len(in.files.links)+len(in.files.origins) > 0 {
+		in.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "more files than can be checked")}, w)
+	}
+	// A pattern that spells out the name of a secret asks whether or not one is there yet.
+	if name := path.Base(rest); strings.HasPrefix(name, ".env") && !strings.Contains(rest, "/") && len(matches) == 0 && matchesName(name, ".env.local") {
+		matches = append(matches, path.Join(root, ".env.local"))
+	}
+	for _, file := range matches {
+		if kind == effect.Delete || kind == effect.Write || guard.Classify(kind, file, recursive) != zone || zone == effect.Outside || zone == effect.Device {
+			in.touchFile(kind, file, recursive, w)
+		}
+	}
+}
+
+// splitPattern returns the folder that a pattern starts in, and the rest.
+func splitPattern(pattern string) (folder, rest string) {
+	cut := 0
+	for i := 0; i < len(pattern) && !strings.Contains("*?[", pattern[i:i+1]); i++ {
+		if pattern[i] == '\\' {
+			i++
+		} else if pattern[i] == '/' {
+			cut = i + 1
+		}
+	}
+	if cut == 0 {
+		return ".", pattern
+	}
+	return plain(word{Kind: shellparse.Pattern, Text: pattern[:cut]}), pattern[cut:]
+}
+
+// glob returns the resolved paths that a pattern matches below a resolved folder.
+func glob(root, pattern string, followLast bool) (matches []string, complete bool) {
+	matches = []string{root}
+	budget := maxGlobEntries
+	for pattern != "" && len(matches) > 0 {
+		component, rest, more := strings.Cut(pattern, "/")
+		follow := more || followLast
+		var next []string
+		for _, dir := range matches {
+			if component == "" || component == "." || component == ".." {
+				next = append(next, path.Join(dir, component))
+				continue
+			}
+			entries := readEntries(dir, budget+1)
+			if budget -= len(entries); budget < 0 {
+				return next, false
+			}
+			for _, entry := range entries {
+				if !matchesName(component, entry.Name()) {
+					continue
+				}
+				file := path.Join(dir, entry.Name())
+				if follow && entry.Type()&fs.ModeSymlink != 0 {
+					if target, err := pathguard.Resolve("/", file); err == nil {
+						file = target
+					}
+				} else if more && !entry.IsDir() {
+					continue
+				}
+				next = append(next, file)
+			}
+		}
+		matches, pattern = next, rest
+	}
+	return matches, true
+}
+
+func readEntries(dir string, limit int) []fs.DirEntry {
+	file, err := os.Open(dir + "/.")
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	entries, _ := file.ReadDir(limit)
+	return entries
+}
+
+// matchesName matches as bash does: a wildcard doesn't match a leading dot.
+func matchesName(pattern, name string) bool {
+	return (name[0] != '.' || strings.HasPrefix(pattern, ".")) && matchesGlob(pattern, name)
+}
+
+// matchesGlob errs towards a match where a bracket expression is beyond path.Match.
+func matchesGlob(pattern, name string) bool {
+	pattern = strings.ReplaceAll(strings.ReplaceAll(pattern, token, "*"), "[!", "[^")
+	matched, err := path.Match(pattern, name)
+	if open := strings.IndexByte(pattern, '['); open >= 0 && (err != nil || strings.Contains(pattern, "[:") || strings.Contains(pattern, "[=") || strings.Contains(pattern, "[.")) {
+		matched, _ = path.Match(pattern[:open]+"*", name)
+	}
+	return matched
+}
+
+// expandPatterns replaces each pattern by what it matches now.
+func (in *invocation) expandPatterns(words []word) (expanded []word) {
+	for _, w := range words {
+		if w.Kind != shellparse.Pattern {
+			expanded = append(expanded, w)
+			continue
+		}
+		folder, rest := splitPattern(w.Text)
+		var matches []string
+		if root, ok := in.resolve(part(w, folder), true); ok {
+			matches, _ = glob(root, rest, false)
+		}
+		for _, file := range matches {
+			expanded = append(expanded, part(w, file))
+		}
+		if len(matches) == 0 {
+			expanded = append(expanded, part(w, plain(w)))
+		}
+	}
+	return expanded
+}
+
+// matchesDashedName reports whether a pattern could expand to a file named like a flag.
+func (in *invocation) matchesDashedName(w word) bool {
+	first, _, _ := strings.Cut(w.Text, "/")
+	for file := range in.files.changed {
+		if name := path.Base(file); name[0] == '-' && matchesName(first, name) {
+			return true
+		}
+	}
+	if in.dir == "" || len(in.table().cases) == 0 && !in.table().flagsRunCode && in.tables[0].reader == "" {
+		return false
+	}
+	for _, entry := range readEntries(in.dir, maxGlobEntries) {
+		if entry.Name()[0] == '-' && matchesName(first, entry.Name()) {
+			return true
+		}
+	}
+	return false
+}

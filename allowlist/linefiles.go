@@ -1,0 +1,133 @@
+package allowlist
+
+import (
+	"io"
+	"os"
+	"path"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// A longer script, manifest or makefile is not read, and stays project code.
+const maxFileSize = 512 << 10
+
+// lineFiles is what the line itself has done to files so far, by resolved path.
+type lineFiles struct {
+	changed map[string]bool
+	// texts holds what the line is seen to write.
+	texts map[string]word
+	// links holds the targets of new links; an unknown one is empty.
+	links map[string]string
+	// origins holds where moved files came from.
+	origins map[string]string
+}
+
+func put[V any](m *map[string]V, key string, value V) {
+	if *m == nil {
+		*m = map[string]V{}
+	}
+	(*m)[key] = value
+}
+
+func (f *lineFiles) change(file string) {
+	put(&f.changed, file, true)
+	delete(f.texts, file)
+}
+
+func (f *lineFiles) store(file string, text word) { put(&f.texts, file, text) }
+
+func (f *lineFiles) touched(file string) bool { return f.changed[file] }
+
+// enclosing returns the entry of m for file or the nearest folder above it, and the rest of the path.
+func enclosing[V any](m map[string]V, file string) (value V, rest string, ok bool) {
+	for dir := file; len(m) > 0 && len(dir) > 1; dir = path.Dir(dir) {
+		if value, ok = m[dir]; ok {
+			return value, file[len(dir):], true
+		}
+	}
+	return value, "", false
+}
+
+// head returns the start of a file, as the line leaves it.
+func (f *lineFiles) head(file string) string {
+	if text, ok := f.texts[file]; ok {
+		return text.Text
+	}
+	start, _ := readRegular(file, 256)
+	return start
+}
+
+// readRegular reads up to limit bytes. It never blocks on a pipe or wakes a device.
+func readRegular(name string, limit int64) (string, bool) {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return "", false
+	}
+	file, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", false
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, limit))
+	return string(data), err == nil
+}
+
+// readFile returns the text of one of the project's files. Where the line changes
+// it in a way that can't be seen, the text so far is the best guess at what will run.
+func (a *analysis) readFile(name string) (string, bool) {
+	file, err := pathguard.Resolve("/", concrete(name))
+	if err != nil {
+		return "", false
+	}
+	if text, ok := a.files.texts[file]; ok && text.Text != anything {
+		return strings.ReplaceAll(text.Text, anything, unknownVariable), true
+	}
+	// Nothing else is read, since a reason may quote it.
+	switch a.site.Paths.Zone(file) {
+	case effect.Workspace, effect.Temp, effect.Protected, effect.Writable, effect.Readable:
+		text, ok := readRegular(file, maxFileSize+1)
+		return text, ok && len(text) <= maxFileSize && utf8.ValidString(text) && !strings.Contains(text, anything)
+	}
+	return "", false
+}
+
+func (in *invocation) readNamed(name word) (string, bool) {
+	file, ok := in.resolve(name, true)
+	if !ok || name.Kind == shellparse.Pattern {
+		return "", false
+	}
+	return in.readFile(file)
+}
+
+// readScript is readNamed for a file that is about to run.
+func (in *invocation) readScript(name word) (string, bool) {
+	if file, ok := in.resolve(name, true); ok && in.runsDownload(in.files.texts[file]) {
+		return "", false
+	}
+	return in.readNamed(name)
+}
+
+// isLastingDir reports whether a folder exists, and the line has done nothing to it.
+func (a *analysis) isLastingDir(dir string) bool {
+	_, _, changed := enclosing(a.files.changed, dir)
+	return (!changed || dir == a.site.Dir) && isDir(dir)
+}
+
+func isDir(name string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(name, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFDIR
+}
+
+func exists(name string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(name, &stat) == nil
+}
+
+func isExecutable(name string) bool {
+	var stat syscall.Stat_t
+	return syscall.Stat(name, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Mode&0o111 != 0
+}

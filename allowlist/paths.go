@@ -1,0 +1,249 @@
+package allowlist
+
+import (
+	"os"
+	"path"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// concrete puts digits where a text has a token.
+func concrete(text string) string { return strings.ReplaceAll(text, token, "000000") }
+
+// resolve returns the real path that a word names, following links that the line itself makes too.
+func (in *invocation) resolve(w word, followLast bool) (string, bool) {
+	name := concrete(plain(w))
+	if opaque(w) || in.dir == "" && !path.IsAbs(name) {
+		return "", false
+	}
+	resolve := pathguard.ResolveParent
+	if followLast = followLast || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/."); followLast {
+		resolve = pathguard.Resolve
+	}
+	dir := concrete(in.dir)
+	if dir == "" {
+		dir = "/"
+	}
+	if len(in.files.links) > 0 {
+		return in.resolveThroughNewLinks(dir, name, followLast)
+	}
+	file, err := resolve(dir, name)
+	return file, err == nil
+}
+
+func (in *invocation) resolveThroughNewLinks(dir, name string, followLast bool) (string, bool) {
+	if !path.IsAbs(name) {
+		name = dir + "/" + name
+	}
+	at := "/"
+	pending := strings.Split(strings.Trim(name, "/"), "/")
+	for followed := 0; len(pending) > 0; {
+		next, err := pathguard.ResolveParent(at, "./"+pending[0])
+		if pending = pending[1:]; err != nil {
+			return "", false
+		}
+		if len(pending) == 0 && !followLast {
+			return next, true
+		}
+		target, isNew := in.files.links[next]
+		if !isNew {
+			if at, err = pathguard.Resolve("/", next); err != nil {
+				return "", false
+			}
+			continue
+		}
+		if followed++; target == "" || followed > maxNesting {
+			return "", false
+		}
+		at, pending = "/", append(strings.Split(strings.Trim(target, "/"), "/"), pending...)
+	}
+	return at, true
+}
+
+// touch adds the effect of an access to the path that a word names.
+func (in *invocation) touch(kind effect.Kind, w word, recursive bool) {
+	if w.Text == "" || w.Text == "/dev/fd/"+token {
+		return
+	}
+	if w.Kind == shellparse.Pattern {
+		in.touchPattern(kind, w, recursive)
+	} else if file, ok := in.resolve(w, kind != effect.Delete); ok {
+		in.touchFile(kind, file, recursive, w)
+	} else {
+		in.touchUnknown(kind, w, recursive)
+	}
+}
+
+func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, at word) {
+	zone := in.site.Paths.Classify(kind, file, recursive)
+	in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Recursive: recursive, Detail: accessDetail(kind, file)}, at)
+	if kind == effect.Delete && recursive && zone == effect.Workspace && in.holdsTrackedFiles(file) {
+		in.emit(effect.Effect{
+			Kind: effect.Discard, Target: file, Detail: "deletes the folder " + file + ", which holds tracked files",
+			Advice: "Delete the files by name, or ask the user to approve the command.",
+		}, at)
+	}
+	if (kind == effect.Write || kind == effect.Delete) && zone != effect.Stream && (kind == effect.Delete || !isDir(file)) {
+		in.files.change(file)
+	}
+}
+
+func accessDetail(kind effect.Kind, what string) string {
+	return string(kind) + "s " + what
+}
+
+func (in *invocation) holdsTrackedFiles(dir string) bool {
+	if origin, rest, moved := enclosing(in.files.origins, dir); moved {
+		dir = origin + rest
+	}
+	for arrived, origin := range in.files.origins {
+		if strings.HasPrefix(arrived, dir+"/") && isTrackedFolder(origin) {
+			return true
+		}
+	}
+	return isTrackedFolder(dir)
+}
+
+func isTrackedFolder(dir string) bool {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return false
+	}
+	repo := gitrepo.Find(dir)
+	return repo != nil && repo.Tracks(dir)
+}
+
+// touchUnknown deals with a path that is unknown until run time. Its known start and end can still tell.
+func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
+	in.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "a path that is unknown until run time")}, w)
+	text, guard := plain(w), in.site.Paths
+	start, _, _ := strings.Cut(text, anything)
+	if folder := start[:strings.LastIndexByte(start, '/')+1]; len(folder) > 1 && opaque(w) {
+		if file, ok := in.resolve(part(w, folder), true); ok {
+			if zone := guard.Zone(file); zone != effect.Workspace && zone != effect.Temp {
+				in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "something in "+file)}, w)
+			}
+		}
+	}
+	end := text[strings.LastIndex(text, anything)+1:]
+	if opaque(w) {
+		_, end, _ = strings.Cut(end, "/")
+	}
+	for _, root := range [...]string{guard.Workspace(), guard.Home()} {
+		if end == "" || root == "" {
+			continue
+		}
+		file := path.Join(root, concrete(end))
+		zone := guard.Classify(kind, file, false)
+		if root == guard.Home() && zone == effect.Keystore || root != guard.Home() && (zone == effect.Secret || zone == effect.Protected || zone == effect.Control) {
+			in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "a path that could be "+file)}, w)
+		}
+	}
+}
+
+// checkPathArguments looks for secrets among arguments whose meaning isn't known.
+func (in *invocation) checkPathArguments(args []word) {
+	for _, arg := range args {
+		text := plain(arg)
+		if _, value, assigns := strings.Cut(text, "="); assigns {
+			text = value
+		}
+		if text == "" || text[0] == '-' || strings.ContainsAny(text, "\n"+anything) || !strings.ContainsAny(text, "./") {
+			continue
+		}
+		if file, ok := in.resolve(part(arg, text), true); ok {
+			if zone := in.site.Paths.Zone(file); zone == effect.Keystore || zone == effect.Secret && (exists(file) || strings.HasPrefix(path.Base(file), ".env")) {
+				in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
+			}
+		}
+	}
+}
+
+// move deals with the source of a move, which leaves its place but loses nothing.
+func (in *invocation) move(source word) {
+	first := len(in.line.Effects)
+	in.touch(effect.Delete, source, true)
+	kept := in.line.Effects[:first]
+	for _, e := range in.line.Effects[first:] {
+		if e.Kind != effect.Discard {
+			e.Recursive = e.Recursive && e.Zone != ""
+			e.Detail = "moves" + strings.TrimPrefix(e.Detail, "deletes")
+			kept = append(kept, e)
+		}
+	}
+	in.line.Effects = kept
+}
+
+// linkTarget deals with what a new link points at. Using the link is judged by
+// where it leads, so making one only matters where that would pass a secret off as something else.
+func (in *invocation) linkTarget(target word) {
+	if in.given("-s") {
+		in.checkPathArguments([]word{target})
+	} else {
+		in.touch(effect.Read, target, false)
+		in.touch(effect.Write, target, false)
+	}
+}
+
+// destination deals with where a copy, move or link goes.
+func (in *invocation) destination(w word) {
+	if isRemoteLocation(w.Text) {
+		in.location(w)
+		return
+	}
+	sources := in.operands
+	if last := len(in.roles.roles) - 1; last >= 0 && in.roles.roles[last] == roleDestination && len(sources) > 0 {
+		sources = sources[:len(sources)-1]
+	}
+	target, ok := in.resolve(w, true)
+	if !ok || w.Kind == shellparse.Pattern || len(sources) == 0 {
+		in.touch(effect.Write, w, false)
+		return
+	}
+	intoFolder := !in.given("--no-target-directory", "--no-dereference") && (isDir(target) || strings.HasSuffix(w.Text, "/") || len(sources) > 1)
+	for _, source := range in.expandPatterns(sources) {
+		arrival := w
+		if intoFolder {
+			arrival = part(w, w.Text+"/"+path.Base(plain(source)))
+		}
+		origin, known := in.resolve(source, false)
+		in.arrive(arrival, source, origin, known && isDir(origin))
+	}
+}
+
+// arrive records one file that is copied, moved or linked to a place.
+func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
+	how := in.roles.roles[0]
+	file, ok := in.resolve(place, how != roleLink && how != roleMove)
+	if !ok {
+		in.touch(effect.Write, place, false)
+		return
+	}
+	text, hasText := in.files.texts[origin]
+	in.touchFile(effect.Write, file, isFolder && how != roleLink, place)
+	switch {
+	case how == roleLink && opaque(source):
+		put(&in.files.links, file, "")
+	case how == roleLink && !path.IsAbs(source.Text) && !in.given("--relative") && in.given("-s"):
+		put(&in.files.links, file, path.Dir(file)+"/"+plain(source))
+	case how == roleLink:
+		put(&in.files.links, file, origin)
+	case origin == "":
+	case hasText:
+		in.files.store(file, text)
+	default:
+		if target, isLink := in.files.links[origin]; isLink {
+			put(&in.files.links, file, target)
+		} else if how == roleMove {
+			put(&in.files.origins, file, origin)
+		}
+		if start := in.files.head(origin); !isFolder && isShellScript(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
+			if script, ok := in.readFile(origin); ok {
+				in.files.store(file, shellparse.NewWord(script))
+			}
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package allowlist
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// runScript judges a package's script, with its pre and post scripts.
+func (in *invocation) runScript(p *jsPackage, name string, args []word, at word) {
+	for _, stage := range [...]string{"pre" + name, name, "post" + name} {
+		text, ok := p.scripts[stage]
+		if !ok || stage != name && in.surely("--ignore-scripts") {
+			continue
+		}
+		if stage == name {
+			for _, arg := range args {
+				text += " " + shellText(arg)
+			}
+		}
+		in.projectCode("the script "+stage, at)
+		if in.firstOpening(p.dir + "\x00" + stage + "\x00" + text) {
+			f := in.elsewhere(at).step(stage)
+			f.dir = p.dir
+			in.projectScript(f, text, nil)
+		}
+	}
+}
+
+// namedScript judges the script that a word names, in each selected package, and reports whether any has it.
+func (in *invocation) namedScript(name word, args []word) (found bool) {
+	if opaque(name) {
+		in.unknownWord(name, "runs a script whose name is unknown until run time")
+		return true
+	}
+	// pnpm takes a regular expression between slashes, which may match any script.
+	matchesAny := len(name.Text) > 2 && name.Text[0] == '/' && strings.HasSuffix(name.Text, "/")
+	for _, p := range in.selectedPackages(false) {
+		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
+			if script == name.Text || matchesAny {
+				found = true
+				in.runScript(p, script, args, word{})
+			}
+		}
+	}
+	return found
+}
+
+// lifecycleScript judges a script that the command runs by itself, such as postinstall or test.
+func (in *invocation) lifecycleScript(name string) {
+	isSubcommand := name == in.command.Name[len(in.command.Name)-1] && name != "install" && name != "publish" && name != "pack" && name != "version"
+	if !isSubcommand && in.surely("--ignore-scripts") {
+		return
+	}
+	in.projectCode(strings.Join(in.command.Name, " "), word{})
+	in.touch(effect.Read, part(word{}, "."), false)
+	var args []word
+	if isSubcommand {
+		args = in.operands
+		in.checkPathArguments(args)
+	}
+	for _, p := range in.selectedPackages(name == "install" || name == "prepare") {
+		in.runScript(p, name, args, word{})
+	}
+}
+
+// scriptsLike judges the scripts that match a pattern, as npm-run-all and turbo take them.
+func (in *invocation) scriptsLike(pattern word, everywhere bool) {
+	in.projectCode(in.show(pattern), pattern)
+	if opaque(pattern) {
+		in.unknownWord(pattern, "runs a script whose name is unknown until run time")
+		return
+	}
+	name, _, _ := strings.Cut(strings.TrimSpace(plain(pattern)), " ")
+	name = name[strings.LastIndexByte(name, '#')+1:]
+	found := false
+	for _, p := range in.selectedPackages(everywhere) {
+		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
+			if matchesGlob(name, script) {
+				found = true
+				in.runScript(p, script, nil, pattern)
+			}
+		}
+	}
+	if !found {
+		in.unreadTask(pattern)
+	}
+}
+
+// readScriptOrProgram reads `npm run NAME`, and the `pnpm NAME` that falls back to an installed program or a file.
+func (in *invocation) readScriptOrProgram() bool {
+	operands := in.operands
+	if in.command.Name[len(in.command.Name)-1] == "workspace" && len(operands) > 0 {
+		for _, p := range in.selectedPackages(false) {
+			f := in.inner()
+			f.dir = p.dir
+			in.run(f, slices.Concat(in.args[:1], operands[1:]))
+		}
+		if in.nearestPackage() == nil {
+			in.run(in.inner(), slices.Concat(in.args[:1], operands[1:]))
+		}
+		return true
+	}
+	if len(operands) == 0 || in.hasProgram {
+		return true
+	}
+	name, args := operands[0], operands[1:]
+	if len(args) > 0 && args[0].Text == "--" {
+		args = args[1:]
+	}
+	in.projectCode(in.show(name), name)
+	in.touch(effect.Read, part(word{}, "."), false)
+	in.checkPathArguments(args)
+	isFile := strings.Contains(name.Text, "/") && path.Ext(name.Text) != ""
+	switch {
+	case !isFile && in.namedScript(name, args):
+	case strings.HasSuffix(name.Text, ".sh"):
+		in.runShellFile(name, args)
+	case isFile:
+		in.apply(roleScript, name)
+	case in.command.Name[0] != "npm" && !isBuiltin(name.Text) && in.specs.knows(name.Text) && (in.isInstalled(name.Text) || in.isJavaScriptTool(name.Text)):
+		in.wrapped(roleModule, operands)
+	default:
+		in.unreadTask(name)
+	}
+	return true
+}
+
+// isInstalled reports whether the project has a program in node_modules, or declares its package.
+func (in *invocation) isInstalled(name string) bool {
+	return slices.ContainsFunc(in.foldersAbove(), func(dir string) bool {
+		if exists(dir+"/node_modules/.bin/"+name) || exists(dir+"/node_modules/"+name+"/package.json") {
+			return true
+		}
+		p := in.readPackage(dir)
+		return p != nil && p.dependsOn(name)
+	})
+}
+
+// isJavaScriptTool reports whether a program's spec stands with those of the JavaScript tools.
+func (in *invocation) isJavaScriptTool(name string) bool {
+	_, sections := in.specs.program(name)
+	return len(sections) > 0 && strings.HasPrefix(path.Base(sections[0].file), "javascript")
+}
+
+// readNpx tells an installed program from a download. A well-known tool that is
+// named plainly is taken to be installed: it gets no registry, so nothing is fetched if it is not.
+func (in *invocation) readNpx() bool {
+	packages, command := in.values("--package"), in.operands
+	if len(command) > 0 {
+		spec := command[0].Text
+		name := spec
+		if at := strings.LastIndexByte(spec, '@'); at > 0 {
+			name = spec[:at]
+		}
+		if len(packages) == 0 {
+			packages = command[:1]
+		}
+		if !strings.HasPrefix(name, ".") {
+			command = slices.Concat([]word{part(command[0], path.Base(name))}, command[1:])
+		}
+	}
+	alwaysFetches := slices.Contains(in.command.Name, "dlx") || in.command.Name[0] == "pnpx"
+	for _, p := range packages {
+		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") || in.isInstalled(p.Text)
+		wellKnown := !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && in.isJavaScriptTool(path.Base(p.Text))
+		if alwaysFetches || !local && !wellKnown {
+			in.emit(effect.Effect{
+				Kind: effect.Install, Target: in.show(p), Detail: "downloads and runs " + in.show(p) + ", which the project doesn't have",
+				Advice: "Use a tool that the project declares, or ask the user to approve the download.",
+			}, p)
+			in.do(deed{"registry", "npm"}, pendingDeeds{})
+		}
+	}
+	if len(command) > 0 {
+		in.touch(effect.Read, part(word{}, "."), false)
+		in.wrapped(roleModule, command)
+	}
+	return true
+}

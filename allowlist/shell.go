@@ -1,0 +1,275 @@
+package allowlist
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/shellparse"
+)
+
+// A shellRun is the walk of one shell text.
+type shellRun struct {
+	*analysis
+	outer frame
+	// holders has the frame of what each eval, trap and source call holds.
+	holders map[*shellparse.Call]frame
+}
+
+// shell returns a shell that is about to run text in f.
+func (a *analysis) shell(f frame, text string, args []word) shellparse.Shell {
+	f.source = text
+	run := &shellRun{analysis: a, outer: f}
+	if args == nil && f.depth == 0 {
+		args = []word{shellparse.NewWord("bash"), unknownWords()}
+	}
+	return shellparse.Shell{
+		Dir: f.dir, Env: f.env, Args: args, Stdin: f.stdin, SkipDead: f.inProject,
+		Inherited: a.inherited, Visit: run.visit, IsDir: a.isLastingDir, Source: run.sourced,
+	}
+}
+
+// inherited gives the values of only those variables that say where things are.
+// Any other may be a secret, or differ by the time that the line runs.
+func (a *analysis) inherited(name string) (string, bool) {
+	value, ok := lookupEnv(a.site.Env, name)
+	switch name {
+	case "HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "GOPATH", "GOROOT", "CARGO_HOME", "JAVA_HOME", "VIRTUAL_ENV", "NVM_DIR",
+		"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR":
+		return value, ok
+	}
+	return anything, ok
+}
+
+func (r *shellRun) frameOf(call *shellparse.Call) frame {
+	f := r.outer
+	for via := call.Via; via != nil; via = via.Via {
+		if held, ok := r.holders[via]; ok {
+			f = held
+			break
+		}
+	}
+	f.dir, f.env, f.stdin = call.Dir, call.Env, call.Stdin
+	// A download stays that of the outermost call, which is the one that a pipe sees.
+	if f.call == nil || r.outer.call == nil {
+		f.call = call
+	}
+	for i, redirect := range call.Redirects {
+		if redirect.FD == 0 {
+			f.stdinFile = &call.Redirects[i].Target
+		}
+	}
+	return f
+}
+
+func (r *shellRun) visit(call *shellparse.Call) string {
+	f := r.frameOf(call)
+	outermost := f.call
+	f.call = call
+	var in *invocation
+	if len(call.Args) == 0 {
+		in = r.begin(f, nil)
+		in.command.Span = f.spanOf(call.Span)
+		in.command.Label = f.source[min(call.Span.Start, len(f.source)):min(call.Span.End, len(f.source))]
+		in.hazard(call)
+	} else {
+		in = r.run(f, call.Args)
+		if name := call.Args[0].Text; name == "eval" || name == "trap" {
+			r.hold(call, in.inner())
+		}
+	}
+	if r.downloads[call] {
+		r.downloads[outermost] = true
+	}
+	output := in.output()
+	in.frame = f
+	for _, redirect := range call.Redirects {
+		in.redirect(redirect, output)
+	}
+	return output
+}
+
+func (r *shellRun) hold(call *shellparse.Call, f frame) {
+	if r.holders == nil {
+		r.holders = map[*shellparse.Call]frame{}
+	}
+	r.holders[call] = f
+}
+
+func (in *invocation) hazard(call *shellparse.Call) {
+	switch call.Hazard {
+	case shellparse.ForkBomb:
+		in.emit(effect.Effect{Kind: effect.Destroy, Detail: "is a fork bomb"}, word{})
+	case shellparse.Evaluates:
+		in.latentCode(word{Text: anything, Span: call.Span})
+	case shellparse.Opaque:
+		if call.Stdin == nil || !in.runsDownload(*call.Stdin) {
+			in.emit(effect.Effect{Kind: effect.UnknownWord, Detail: "has the shell run text that is unknown until run time"}, word{})
+		}
+	}
+}
+
+func (in *invocation) redirect(redirect shellparse.Redirect, output string) {
+	target := redirect.Target
+	for _, device := range [...]string{"/dev/tcp/", "/dev/udp/"} {
+		if address, ok := strings.CutPrefix(target.Text, device); ok {
+			host, port, _ := strings.Cut(address, "/")
+			in.connect(target, host, port)
+			return
+		}
+	}
+	// Opening /dev/stdout after `1<file` would write that file.
+	if redirect.Reads && (redirect.FD == 1 || redirect.FD == 2) {
+		in.touch(effect.Write, target, false)
+	}
+	if redirect.Reads {
+		in.touch(effect.Read, target, false)
+	}
+	if !redirect.Writes {
+		return
+	}
+	before := ""
+	if redirect.Appends && !strings.Contains(output, anything) {
+		before, _ = in.readNamed(target)
+	}
+	in.touch(effect.Write, target, false)
+	if file, ok := in.resolve(target, true); ok && redirect.FD == 1 && file != "/dev/null" {
+		in.files.store(file, word{Text: before + output, From: []*shellparse.Call{in.call}})
+	}
+}
+
+// sourced judges a `source` call, and returns the file's text for the shell to follow.
+func (r *shellRun) sourced(call *shellparse.Call, file word) (string, bool) {
+	f := r.frameOf(call)
+	f.call = call
+	in := &invocation{analysis: r.analysis, frame: f, command: r.line.Commands[len(r.line.Commands)-1]}
+	text, ok := in.scriptText(file)
+	if !ok || f.depth >= maxNesting {
+		return "", false
+	}
+	held := in.inner()
+	held.inProject = in.inProject || !isStdin(file)
+	r.hold(call, held)
+	return text, true
+}
+
+func isStdin(file word) bool {
+	return file.Text == "/dev/stdin" || file.Text == "/dev/fd/0" || file.Text == "/proc/self/fd/0"
+}
+
+// scriptText judges a file that a shell is about to run, and returns its text if that can be read.
+func (in *invocation) scriptText(file word) (string, bool) {
+	if isStdin(file) || strings.HasPrefix(file.Text, "/dev/fd/") {
+		code := word{Text: anything, From: file.From, Span: file.Span}
+		if isStdin(file) && in.stdin != nil {
+			code = *in.stdin
+		}
+		if opaque(code) && !in.runsDownload(code) {
+			in.unknownWord(file, "has a shell run text that is unknown until run time")
+		}
+		return code.Text, !opaque(code)
+	}
+	in.touch(effect.Read, file, false)
+	in.projectCode(in.show(file), file)
+	return in.readScript(file)
+}
+
+// shellText judges a word that a new shell runs.
+func (in *invocation) shellText(f frame, text word, args []word) {
+	if opaque(text) {
+		if in.runsDownload(text) {
+			return
+		}
+		in.unknownWord(text, "has a shell run text that is unknown until run time")
+		// What can be seen of it may still be worse than a prompt.
+		f.inProject = true
+	}
+	code := shellparse.NewWord(strings.ReplaceAll(plain(text), anything, unknownVariable))
+	if err := in.shell(f, code.Text, args).WalkWord(code); err != nil && !f.inProject {
+		in.emit(effect.Effect{Kind: effect.Unreadable, Detail: "hands a shell text that can't be read: " + err.Error()}, text)
+	}
+}
+
+// projectScript judges shell text that belongs to the project, such as a package script.
+func (in *invocation) projectScript(f frame, text string, args []word) {
+	f.inProject, f.stdinFile = true, nil
+	in.shellText(f, shellparse.NewWord(strings.ReplaceAll(text, anything, unknownVariable)), args)
+}
+
+// readShell reads a call of bash or one of its kin.
+func (in *invocation) readShell() bool {
+	operands := in.operands
+	if len(operands) > 0 && operands[0].Text == "-" {
+		operands = operands[1:]
+	}
+	zero := shellparse.NewWord(in.command.Name[0])
+	switch {
+	case in.surely("-n") && !in.given("-i", "+n", "+o"):
+		for _, file := range operands[:min(1, len(operands))] {
+			in.touch(effect.Read, file, false)
+		}
+	case in.given("-c") && len(operands) > 0:
+		args := operands[1:]
+		if len(args) == 0 {
+			args = []word{zero}
+		} else if args[0].Splits {
+			args = append([]word{{Text: anything}}, args...)
+		}
+		in.shellText(in.elsewhere(operands[0]), operands[0], args)
+	case len(operands) > 0 && !in.given("-s") && !isStdin(operands[0]):
+		if in.stray != nil && (len(operands) > 1 || operands[0].Splits) && !strings.Contains(operands[0].Text, "/") {
+			in.unknownWord(*in.stray, "has a word that could be -c, so what it runs is unknown until run time")
+		}
+		in.runShellFile(operands[0], operands[1:])
+	case in.stdinFile != nil:
+		in.runShellFile(*in.stdinFile, operands)
+	default:
+		code := word{Text: anything}
+		if in.stdin != nil {
+			code = *in.stdin
+		}
+		f := in.elsewhere(code)
+		f.stdin = nil
+		in.shellText(f, code, append([]word{zero}, operands...))
+	}
+	return true
+}
+
+func (in *invocation) runShellFile(file word, args []word) {
+	in.checkPathArguments(args)
+	if text, ok := in.scriptText(file); ok {
+		in.followScript(file, text, args)
+	}
+}
+
+func (in *invocation) followScript(file word, text string, args []word) {
+	if in.firstOpening(in.dir + "\x00" + file.Text + "\x00" + in.render(args) + "\x00" + text) {
+		in.projectScript(in.elsewhere(file), text, append([]word{file}, args...))
+	}
+}
+
+// runProjectFile judges a program of the project's, and reports whether it is a shell script that could be read.
+func (in *invocation) runProjectFile(resolved string, named word, args []word) bool {
+	in.projectCode(in.show(named), word{})
+	if resolved == "" || !isShellScript(in.files.head(resolved)) {
+		return false
+	}
+	text, ok := in.readScript(named)
+	if ok {
+		in.followScript(named, text, args)
+	}
+	return ok
+}
+
+// isShellScript reports whether a shell would run a file that starts so. It runs any text that has no #! line.
+func isShellScript(start string) bool {
+	line, _, _ := strings.Cut(start, "\n")
+	interpreter, named := strings.CutPrefix(line, "#!")
+	if !named {
+		return start != "" && !strings.HasPrefix(start, "\x7fELF")
+	}
+	return slices.ContainsFunc(strings.Fields(interpreter), func(field string) bool {
+		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, path.Base(field))
+	})
+}

@@ -1,0 +1,122 @@
+package allowlist
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+)
+
+const specVersion = 1
+
+// writtenTable is a table as it stands in a spec file.
+type writtenTable struct {
+	Like     string            `toml:"like"`
+	Reader   string            `toml:"reader"`
+	Syntax   []string          `toml:"syntax"`
+	Open     *bool             `toml:"open"`
+	Switches string            `toml:"switches"`
+	Values   string            `toml:"values"`
+	Flags    map[string]string `toml:"flags"`
+	Operands []string          `toml:"operands"`
+	Default  string            `toml:"default"`
+	Does     []string          `toml:"does"`
+	Because  string            `toml:"because"`
+	Advice   string            `toml:"advice"`
+	When     []writtenCase     `toml:"when"`
+	Allow    []string          `toml:"allow"`
+	Ask      []string          `toml:"ask"`
+	Deny     []string          `toml:"deny"`
+}
+
+type writtenCase struct {
+	With     string   `toml:"with"`
+	And      string   `toml:"and"`
+	Without  string   `toml:"without"`
+	Operand  *string  `toml:"operand"`
+	First    *string  `toml:"first"`
+	Min      int      `toml:"min"`
+	Max      *int     `toml:"max"`
+	Instead  bool     `toml:"instead"`
+	Operands []string `toml:"operands"`
+	Does     []string `toml:"does"`
+	Because  string   `toml:"because"`
+	Advice   string   `toml:"advice"`
+}
+
+func readText(files fs.FS, name string) (string, error) {
+	data, err := fs.ReadFile(files, name)
+	if err != nil {
+		return "", fmt.Errorf("read a command spec: %w", err)
+	}
+	return string(data), nil
+}
+
+// checkUserFile reads a whole file as TOML, so that finding its tables by their
+// headers can't misread it. It returns the text with its headers in the first column.
+func checkUserFile(file, text string) (string, error) {
+	lines := strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n")
+	for i, line := range lines {
+		lines[i] = strings.Trim(line, " \t\r")
+	}
+	text = strings.Join(lines, "\n")
+	var whole map[string]any
+	if err := toml.Unmarshal([]byte(text), &whole); err != nil {
+		line, why := explainTOML(err)
+		return "", fmt.Errorf("%s:%d: %s", file, line, why)
+	}
+	if version, ok := whole["version"].(int64); !ok || version != specVersion {
+		return "", fmt.Errorf("%s:1: a spec file must start with version = %d, the latest that this gatekeeper reads", file, specVersion)
+	}
+	delete(whole, "version")
+	for _, sec := range splitSections(nil, file, text) {
+		keys, ok := whole[sec.header].(map[string]any)
+		if !ok || len(sec.path()) == 0 {
+			return "", sec.errorf(0, `not a table name; write one as [program] or ["program subcommand"], with its flags and cases inline`)
+		}
+		// The decoder matches keys without regard to case.
+		for key := range keys {
+			if _, known := reflect.TypeFor[writtenTable]().FieldByNameFunc(func(field string) bool { return strings.ToLower(field) == key }); !known {
+				return "", sec.errorf(lineOf(sec.body, key), "unknown key %q", key)
+			}
+		}
+		delete(whole, sec.header)
+	}
+	for key := range whole {
+		return "", fmt.Errorf("%s:%d: the key %q stands outside any table", file, lineOf(text, key)+1, key)
+	}
+	return text, nil
+}
+
+// lineOf counts the lines of text before the first mention of word.
+func lineOf(text, word string) int {
+	before, _, found := strings.Cut(text, word)
+	if !found {
+		return 0
+	}
+	return strings.Count(before, "\n")
+}
+
+func (sec *section) decode() (*writtenTable, error) {
+	var written writtenTable
+	if err := toml.NewDecoder(strings.NewReader(sec.body)).DisallowUnknownFields().Decode(&written); err != nil {
+		line, why := explainTOML(err)
+		return nil, sec.errorf(line-1, "%s", why)
+	}
+	return &written, nil
+}
+
+func explainTOML(err error) (line int, why string) {
+	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
+		line, _ = strict.Errors[0].Position()
+		return line, fmt.Sprintf("unknown key %q", strings.Join(strict.Errors[0].Key(), "."))
+	}
+	line = 1
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ = decode.Position()
+	}
+	return line, strings.TrimPrefix(err.Error(), "toml: ")
+}
