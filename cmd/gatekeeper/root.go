@@ -37,6 +37,7 @@ command to what was decided.`,
 	})
 	root.AddCommand(
 		newInstallCommand(),
+		newLogCommand(),
 		newUninstallCommand(),
 		newVersionCommand(),
 	)
