@@ -7,9 +7,11 @@ import (
 	"os"
 
 	"github.com/gatekeeper/gatekeeper/internal/provision"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
 
 func main() {
+	sandbox.Main()
 	provision.Main()
 	os.Exit(execute(os.Args[1:]))
 }

@@ -1,0 +1,284 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+)
+
+// stragglerGrace lets a process substitution finish before it would count as a job.
+const stragglerGrace = 50 * time.Millisecond
+
+// A command is one Spec from its arrival until its last process has ended.
+type command struct {
+	runner *Runner
+	spec   *Spec
+	cancel context.CancelCauseFunc
+
+	// These are set by start.
+	workspace *workspace
+	tier      Tier
+	launch    wire.Launch
+	suspect   *undo.Suspect
+	outlets   []*outlet
+	terminal  *os.File
+	started   time.Time
+	cleanUps  []func()
+
+	// Bash has exited; no process is left; all is cleaned up.
+	exited, ended, finished chan struct{}
+	// exit may be read once exited is closed, and sawEnd once ended is. Neither is set if the warden was lost.
+	exit      *wire.Message
+	sawEnd    bool
+	signalled bool
+
+	asking     sync.Mutex
+	answers    chan *wire.Message
+	patrolling sync.WaitGroup
+	published  map[int][]net.Listener
+
+	jobID     atomic.Int64
+	detached  bool // Run has left the rest to a goroutine
+	jobOutput sharedWriter
+
+	mu     sync.Mutex
+	warden *wire.Conn
+	usage  wire.Usage
+	result Result
+	// returned is set once findings go to the job's output instead of result.
+	returned bool
+}
+
+func newCommand(r *Runner, spec *Spec) *command {
+	c := &command{
+		runner: r, spec: spec, answers: make(chan *wire.Message, 1), published: map[int][]net.Listener{},
+		exited: make(chan struct{}), ended: make(chan struct{}), finished: make(chan struct{}),
+	}
+	if spec.Ended != nil {
+		c.atEnd(spec.Ended)
+	}
+	c.atEnd(c.jobOutput.close)
+	return c
+}
+
+// atEnd adds a step to finish, which takes them last first.
+func (c *command) atEnd(cleanUp func()) { c.cleanUps = append(c.cleanUps, cleanUp) }
+
+// listen takes the warden's messages until the tree has ended.
+func (c *command) listen(conn *wire.Conn) {
+	defer close(c.ended)
+	for {
+		m, err := conn.Receive()
+		if err != nil {
+			if !isClosed(c.exited) {
+				close(c.exited)
+			}
+			return
+		}
+		switch m.Kind {
+		case wire.Measured, wire.Dialed:
+			c.answers <- m // has room, since one question is asked at a time
+		case wire.Refused:
+			if refusal, ok := brokerRefusal(m); ok {
+				c.update(func(r *Result) { r.addRefusals(refusal) })
+			}
+		case wire.Exited:
+			c.exit = m
+			close(c.exited)
+		case wire.Ended:
+			c.setUsage(m.Usage)
+			c.sawEnd = true
+			return
+		}
+	}
+}
+
+func (c *command) tell(m *wire.Message) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.warden != nil && c.warden.Send(m) == nil
+}
+
+// ask returns the warden's answer, or nil if the tree ends first.
+func (c *command) ask(question *wire.Message) *wire.Message {
+	c.asking.Lock()
+	defer c.asking.Unlock()
+	if isClosed(c.ended) || !c.tell(question) {
+		return nil
+	}
+	select {
+	case answer := <-c.answers:
+		return answer
+	case <-c.ended:
+		return nil
+	}
+}
+
+func (c *command) kill() { c.tell(&wire.Message{Kind: wire.Kill}) }
+
+func (c *command) update(change func(*Result)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.result)
+}
+
+func (c *command) note(text string) { c.update(func(r *Result) { r.Notes = append(r.Notes, text) }) }
+
+func (r *Result) addRefusals(refusals ...Refusal) {
+	for _, refusal := range refusals {
+		if len(r.Refusals) < maxRefusals && !slices.Contains(r.Refusals, refusal) {
+			r.Refusals = append(r.Refusals, refusal)
+		}
+	}
+}
+
+// wait returns when bash has exited and its output has been passed on.
+func (c *command) wait(ctx context.Context) (Result, error) {
+	timedOut := c.awaitExit(ctx)
+	var grace <-chan time.Time
+	switch {
+	case c.exit == nil || c.exit.Flag || timedOut || ctx.Err() != nil:
+	case c.interrupted():
+		c.kill() // bash's own background children ignore Ctrl-C
+	default:
+		grace = time.After(stragglerGrace)
+	}
+	select {
+	case <-c.ended:
+	case <-grace:
+	}
+	if !isClosed(c.ended) && c.workspace.keeper.config.Alone {
+		c.note("Processes that the command left in the background were ended, because only the daemon can keep them.")
+		c.kill()
+		<-c.ended
+	}
+	var tail []byte
+	for _, o := range c.outlets {
+		o.interrupt()
+	}
+	for _, o := range c.outlets {
+		<-o.drained
+		tail = append(append(tail, o.tail...), '\n')
+	}
+
+	var job *Job
+	if isClosed(c.ended) {
+		c.finish()
+	} else {
+		job = c.detach()
+	}
+	c.mu.Lock()
+	result := c.result
+	c.result, c.returned = Result{}, true
+	c.mu.Unlock()
+	result.Tier, result.Job = c.tier, job
+	if c.exit == nil {
+		return result, fmt.Errorf("%w, and the command with it", errHelperLost)
+	}
+	c.explain(&result, tail, timedOut)
+	return result, nil
+}
+
+func (c *command) awaitExit(ctx context.Context) (timedOut bool) {
+	var deadline <-chan time.Time
+	if c.spec.Limits.Timeout > 0 && !c.spec.Background {
+		deadline = time.After(c.spec.Limits.Timeout)
+	}
+	var resized <-chan WindowSize
+	if c.spec.Terminal != nil {
+		resized = c.spec.Terminal.Resized
+	}
+	for signals, cancelled := c.spec.Signals, ctx.Done(); ; {
+		select {
+		case <-c.exited:
+			if ctx.Err() != nil {
+				c.kill()
+			}
+			return timedOut
+		case <-deadline:
+			timedOut = true
+			c.kill()
+		case <-cancelled:
+			cancelled = nil
+			c.kill()
+		case signal, open := <-signals:
+			if number, ok := signal.(syscall.Signal); ok {
+				c.signalled = true
+				c.tell(&wire.Message{Kind: wire.Signal, Number: int(number)})
+			} else if !open {
+				signals = nil
+			}
+		case size, open := <-resized:
+			if open {
+				c.resize(size)
+			} else {
+				resized = nil
+			}
+		}
+	}
+}
+
+// interrupted reports whether the caller, or Ctrl-C on the terminal, ended bash.
+func (c *command) interrupted() bool {
+	var ending Result
+	ending.setStatus(syscall.WaitStatus(c.exit.Number))
+	return c.signalled || ending.ExitCode == 128+int(syscall.SIGINT)
+}
+
+// explain adds how bash ended, and what its last output says of the sandbox.
+func (c *command) explain(result *Result, tail []byte, timedOut bool) {
+	result.Dir = c.exit.Text
+	result.setStatus(syscall.WaitStatus(c.exit.Number))
+	if timedOut {
+		result.ExitCode, result.Exceeded = ExitTimedOut, c.spec.Limits.timedOut()
+	}
+	if result.Exceeded == nil {
+		result.Exceeded = c.spec.Limits.blamedFor(result.ExitCode, bytes.ToLower(tail))
+	}
+	if c.tier != Unconfined {
+		errors := pathErrors{launch: &c.launch, mounts: c.hasMounts(), exitCode: result.ExitCode, dirs: []string{c.spec.Dir, result.Dir}}
+		result.addRefusals(errors.in(tail)...)
+	}
+}
+
+// finishUnlessJob cleans up after a command that never started.
+func (c *command) finishUnlessJob() {
+	if !c.detached && !isClosed(c.finished) {
+		close(c.exited)
+		close(c.ended)
+		for _, o := range c.outlets {
+			o.interrupt()
+			<-o.drained
+		}
+		c.finish()
+	}
+}
+
+// finish cleans up once no process is left.
+func (c *command) finish() {
+	c.patrolling.Wait()
+	c.mu.Lock()
+	c.warden = nil // it may be another command's next
+	c.mu.Unlock()
+	for _, o := range c.outlets {
+		if !c.detached {
+			o.resume(nil)
+		}
+		o.interrupt()
+		<-o.done
+	}
+	for _, cleanUp := range slices.Backward(c.cleanUps) {
+		cleanUp()
+	}
+	close(c.finished)
+}

@@ -1,0 +1,159 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+)
+
+// planWrites fills in the launch's Write and Parents. Landlock can only name
+// what exists, and making or removing an entry is a right on its folder. It
+// returns the empty files that it made to stand for absent ones.
+func (s *Spec) planWrites(l *wire.Launch, tempDir string) (made []string, err error) {
+	l.Write = []string{tempDir}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Write))) {
+		if s.isOpenedBy(l.Write, path) {
+			continue
+		}
+		info, err := os.Lstat(path)
+		absent := errors.Is(err, fs.ErrNotExist)
+		removed := s.Vouched && slices.Contains(s.Remove, path)
+		switch {
+		case removed || s.Vouched && (absent || err == nil && info.Mode().IsRegular()):
+			l.Parents = append(l.Parents, nearestFolder(path))
+			continue
+		case absent:
+			isFile, err := makeAbsent(path)
+			if errors.Is(err, unix.ELOOP) {
+				return made, fmt.Errorf("%s leads through a symbolic link, which it did not when the command was judged", path)
+			}
+			if err == nil && isFile {
+				made = append(made, path)
+			}
+		}
+		l.Write = append(l.Write, path)
+	}
+	return made, nil
+}
+
+// isOpenedBy reports whether one of the roots covers path, with nothing hidden between them.
+func (s *Spec) isOpenedBy(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool {
+		return beneath.Is(path, root) && !beneath.Any(path, beneath.Those(s.Hide, root))
+	})
+}
+
+func nearestFolder(path string) string {
+	for {
+		path = filepath.Dir(path)
+		if _, err := os.Lstat(path); err == nil || path == "/" {
+			return path
+		}
+	}
+}
+
+// makeAbsent makes a file if the name has an extension, else a folder.
+func makeAbsent(path string) (isFile bool, err error) {
+	above := nearestFolder(path)
+	fd, err := beneath.Open(above, unix.O_DIRECTORY)
+	if err != nil {
+		return false, err
+	}
+	defer unix.Close(fd)
+	root, err := os.OpenRoot(beneath.Name(fd))
+	if err != nil {
+		return false, err
+	}
+	defer root.Close()
+	rest, _ := filepath.Rel(above, path)
+	if filepath.Ext(filepath.Base(path)[1:]) == "" {
+		return false, root.MkdirAll(rest, 0o777)
+	}
+	if err := root.MkdirAll(filepath.Dir(rest), 0o777); err != nil {
+		return false, err
+	}
+	file, err := root.OpenFile(rest, os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return false, err
+	}
+	return true, file.Close()
+}
+
+func removeIfEmpty(paths []string) {
+	for _, path := range paths {
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && info.Size() == 0 {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// planHiding keeps only what a wider grant would expose: Landlock closes the rest.
+func (s *Spec) planHiding(l *wire.Launch) {
+	l.Read = s.Read
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Hide))) {
+		switch {
+		case !mayRead(l, path), slices.Contains(s.Write, path), slices.Contains(s.Sockets, path):
+		case !slices.Contains(s.Read, path):
+			l.Hide = append(l.Hide, path)
+		case mayWrite(l, path):
+			l.ReadOnly = append(l.ReadOnly, path)
+		}
+	}
+}
+
+func mayWrite(l *wire.Launch, path string) bool {
+	return beneath.Any(path, l.Write) || beneath.Any(path, l.Parents)
+}
+
+func mayRead(l *wire.Launch, path string) bool { return beneath.Any(path, l.Read) || mayWrite(l, path) }
+
+// planProtection says which protected paths are mounted read-only, and which are watched.
+func (s *Spec) planProtection(l *wire.Launch, mounts bool) *undo.Suspect {
+	suspect := &undo.Suspect{GitConfig: s.GitConfig}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Protect))) {
+		switch {
+		case len(beneath.Those(s.Write, path)) > 0, s.Vouched && beneath.Any(path, s.Remove):
+			suspect.Granted = append(suspect.Granted, path)
+		case mayWrite(l, path):
+			suspect.Paths = append(suspect.Paths, path)
+			if mounts && s.needsMount(path) {
+				suspect.Mounted = append(suspect.Mounted, path)
+				l.Pin = append(l.Pin, gitFoldersAbove(l, path)...)
+			}
+		}
+	}
+	l.ReadOnly = append(l.ReadOnly, suspect.Mounted...)
+	l.Pin = slices.Compact(slices.Sorted(slices.Values(l.Pin)))
+	return suspect
+}
+
+// needsMount is false where a mount would stop git's own work: replacing its
+// config, and removing a worktree.
+func (s *Spec) needsMount(path string) bool {
+	switch {
+	case s.Vouched && (filepath.Base(path) == ".git" || strings.Contains(path, ".git/worktrees/")):
+		return false
+	case s.GitConfig && undo.IsGitConfig(path):
+		return false
+	}
+	return unix.Lstat(path, new(unix.Stat_t)) == nil
+}
+
+// gitFoldersAbove returns the folders between a .git and the path. Only those
+// are pinned, because a file can't be renamed into or out of a pinned folder.
+func gitFoldersAbove(l *wire.Launch, path string) (folders []string) {
+	for dir := filepath.Dir(path); strings.Contains(dir+"/", "/.git/") && mayWrite(l, dir); dir = filepath.Dir(dir) {
+		folders = append(folders, dir)
+	}
+	return folders
+}

@@ -1,0 +1,135 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+)
+
+func (s *Spec) validate() error {
+	if !slices.Contains([]Tier{"", Full, Basic, Unconfined}, s.Tier) {
+		return fmt.Errorf("there is no sandbox tier %q", s.Tier)
+	}
+	if strings.ContainsRune(s.Text, 0) {
+		return errors.New("the command has a NUL byte in it")
+	}
+	for _, path := range slices.Concat([]string{s.Dir}, s.Read, s.Write, s.Remove, s.Hide, s.Secrets, s.Protect, s.Sockets) {
+		if !filepath.IsAbs(path) || path != s.Dir && filepath.Clean(path) != path {
+			return fmt.Errorf("the sandbox needs a resolved path, not %q", path)
+		}
+	}
+	if i := slices.IndexFunc(s.HostPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
+		return fmt.Errorf("there is no port %d", s.HostPorts[i])
+	}
+	if _, err := os.Stat(s.Dir); err != nil {
+		return fmt.Errorf("the command's directory: %w", err)
+	}
+	return nil
+}
+
+func (s *Spec) getenv(name string) string {
+	for _, entry := range slices.Backward(s.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// environment lets later entries win, and drops what would have bash read a
+// start-up file of the caller's or skip the sandbox's own.
+func (s *Spec) environment(more ...string) []string {
+	seen := map[string]bool{"BASH_ENV": true, "ENV": true, "SHELLOPTS": true, "POSIXLY_CORRECT": true, "POSIX_PEDANTIC": true}
+	var env []string
+	for _, entry := range slices.Backward(slices.Concat(s.Env, more)) {
+		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
+			seen[name], env = true, append(env, entry)
+		}
+	}
+	slices.Reverse(env)
+	return env
+}
+
+// findBash prefers the system's, and never takes one that commands could have written.
+func (s *Spec) findBash() (string, error) {
+	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(s.getenv("PATH"))...) {
+		path, err := filepath.EvalSymlinks(filepath.Join(dir, "bash"))
+		isSystem := dir == "/usr/bin" || dir == "/bin"
+		if err == nil && filepath.IsAbs(dir) && (isSystem || !s.couldHaveWritten(path)) {
+			return path, nil
+		}
+	}
+	return "", errors.New("there is no bash in /bin, /usr/bin or on PATH")
+}
+
+// makeTempDir returns a folder that lasts, since agents make a temporary file
+// with one command and use it in the next.
+func (s *Spec) makeTempDir() (string, error) {
+	if s.TempDir != "" {
+		return s.TempDir, errors.Join(os.MkdirAll(filepath.Dir(s.TempDir), 0o700), makePrivateDir(s.TempDir))
+	}
+	var failures []error
+	for _, base := range []string{s.getenv("TMPDIR"), "/tmp", "/var/tmp"} {
+		if !filepath.IsAbs(base) {
+			continue
+		}
+		base, err := filepath.EvalSymlinks(base)
+		if err == nil {
+			users := filepath.Join(base, "gatekeeper-"+strconv.Itoa(os.Geteuid())+".tmp")
+			dir := filepath.Join(users, shortHash(s.Workspace))
+			if makePrivateDir(users) == nil && makePrivateDir(dir) == nil {
+				return dir, nil
+			}
+			// Someone else has taken the name.
+			if dir, err = os.MkdirTemp(base, "gatekeeper-"); err == nil {
+				return dir, nil
+			}
+		}
+		failures = append(failures, err)
+	}
+	return "", fmt.Errorf("making the command's TMPDIR: %w", errors.Join(failures...))
+}
+
+func makePrivateDir(path string) error {
+	_ = os.Mkdir(path, 0o700)
+	var stat syscall.Stat_t
+	if err := syscall.Lstat(path, &stat); err != nil {
+		return &os.PathError{Op: "making", Path: path, Err: err}
+	}
+	if stat.Mode&syscall.S_IFMT != syscall.S_IFDIR || int(stat.Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a folder of this user's", path)
+	}
+	const writable = 2
+	return syscall.Access(path, writable)
+}
+
+func shortHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:5])
+}
+
+// setStatus fills in how bash ended.
+func (r *Result) setStatus(status syscall.WaitStatus) {
+	if r.ExitCode = status.ExitStatus(); status.Signaled() {
+		r.Signal, r.ExitCode = status.Signal(), 128+int(status.Signal())
+	}
+}
+
+// sameWriter is a == b, which panics for types that can't be compared.
+func sameWriter(a, b any) (same bool) {
+	defer func() { _ = recover() }()
+	return a == b
+}
+
+func (s *Spec) couldHaveWritten(path string) bool {
+	return beneath.Any(path, s.Write) || s.Workspace != "" && beneath.Is(path, s.Workspace)
+}

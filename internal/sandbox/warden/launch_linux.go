@@ -1,0 +1,283 @@
+package warden
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/broker"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+)
+
+// Bash reads a prelude from a pipe before it looks at the command. That holds it
+// until its limits are set and the thread that forked it has gone, and leaves
+// the text, its line numbers and its error messages as they are.
+const (
+	preludeVariable = "BASH_ENV=/proc/self/fd/3"
+	prelude         = "unset BASH_ENV; exec 3<&-\n"
+	dirPrelude      = "exec 213>&4 4>&-; trap '{ builtin pwd -P >&213; } 2>/dev/null' EXIT\n"
+	maxRefusals     = 64
+)
+
+// A tree is one command with all its descendants.
+type tree struct {
+	config    Config
+	conn      *wire.Conn
+	meter     meter
+	proxyPort int
+	ports     map[int]int
+
+	bash int
+	// These are descriptors, or -1.
+	dirPipe, mounts, notifications int
+}
+
+// start launches bash. It takes over stdio.
+func (t *tree) start(l *wire.Launch, stdio []int) error {
+	t.dirPipe, t.mounts, t.notifications = -1, -1, -1
+	t.meter.memoryLimit = l.Memory
+	started := &wire.Message{Kind: wire.Started}
+	lent := stdio // closed once bash has them
+	defer func() { wire.CloseAll(append(lent, started.Files...)...) }()
+	if len(stdio) != 3 {
+		return errors.New("the command's streams did not arrive")
+	}
+
+	var gate [2]int
+	if err := unix.Pipe2(gate[:], unix.O_CLOEXEC); err != nil {
+		return os.NewSyscallError("pipe", err)
+	}
+	lent = append(lent, gate[0])
+	script := prelude
+	attributes := &syscall.ProcAttr{
+		Dir:   l.Dir,
+		Env:   append(l.Env, preludeVariable),
+		Files: []uintptr{uintptr(stdio[0]), uintptr(stdio[1]), uintptr(stdio[2]), uintptr(gate[0])},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	if l.ReportDir {
+		var report [2]int
+		if err := unix.Pipe2(report[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+			return os.NewSyscallError("pipe", err)
+		}
+		t.dirPipe, lent, script = report[0], append(lent, report[1]), script+dirPrelude
+		attributes.Files = append(attributes.Files, uintptr(report[1]))
+	}
+	if l.Terminal {
+		master, slave, err := openTerminal(l)
+		if err != nil {
+			return fmt.Errorf("opening a terminal: %w", err)
+		}
+		started.Files, lent = append(started.Files, master), append(lent, slave)
+		attributes.Sys = &syscall.SysProcAttr{Foreground: true, Ctty: slave}
+		attributes.Files[1], attributes.Files[2] = uintptr(slave), uintptr(slave)
+		if l.TerminalInput {
+			attributes.Files[0] = uintptr(slave)
+		}
+	}
+	relays, err := t.openPorts(l)
+	if started.Files = append(started.Files, relays...); err != nil {
+		return err
+	}
+	if err := t.fork(l, attributes); err != nil {
+		return err
+	}
+	if err := setLimits(t.bash, l); err != nil {
+		return err // with the gate still shut, so that bash is killed before it runs anything
+	}
+	_, _ = unix.Write(gate[1], []byte(script))
+	wire.CloseAll(gate[1])
+	err = t.conn.Send(started)
+	if t.notifications >= 0 {
+		go t.broker(l).Serve(t.notifications)
+	}
+	return err
+}
+
+func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
+	if l.Umask >= 0 {
+		defer unix.Umask(unix.Umask(l.Umask))
+	}
+	return onSpareThread(func() (err error) {
+		if t.config.LandlockABI > 0 {
+			if err := t.confine(l, int(attributes.Files[0])); err != nil {
+				return err
+			}
+		}
+		t.bash, err = syscall.ForkExec(l.Bash, []string{"bash", "--norc", "--noprofile", "-c", "--", l.Text}, attributes)
+		if err != nil {
+			return fmt.Errorf("starting %s in %s: %w", l.Bash, l.Dir, err)
+		}
+		return nil
+	})
+}
+
+// confine restricts the calling thread.
+func (t *tree) confine(l *wire.Launch, stdin int) error {
+	useMounts := t.config.Namespaces && !l.NoMounts
+	if useMounts {
+		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+			return os.NewSyscallError("unshare", err)
+		}
+		t.mounts, _ = unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	paths, err := openRoots(l)
+	if err != nil {
+		return err
+	}
+	defer paths.close()
+	filter := broker.Filter{
+		Notify:        t.config.notify && !l.NoSeccomp,
+		Namespaces:    t.config.Namespaces,
+		SocketsScoped: t.config.LandlockABI >= abiUnixSockets,
+		Inspect:       l.Inspect,
+	}
+	filter.SignalsScoped = t.config.LandlockABI >= abiScopes && !l.NoLandlock && (!l.Company || !filter.Notify)
+	rules, err := newRuleset(t.config.LandlockABI, filter)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(rules.fd)
+	if err := rules.allowAll(l, paths, stdin, useMounts); err != nil {
+		return err
+	}
+	if useMounts {
+		if err := arrangeMounts(l, paths); err != nil {
+			return err
+		}
+	}
+	if err := dropPrivileges(); err != nil {
+		return err
+	}
+	if !l.NoLandlock {
+		if err := rules.enforce(); err != nil {
+			return err
+		}
+	}
+	if !l.NoSeccomp {
+		t.notifications, err = filter.Install()
+	}
+	return err
+}
+
+// openPorts returns a listener for each host port that the Runner has to relay.
+func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
+	if l.Proxy {
+		t.ports[t.proxyPort] = t.proxyPort
+	}
+	for _, port := range l.HostPorts {
+		t.ports[port] = port
+		if !t.config.Namespaces {
+			continue
+		}
+		wanted := 0
+		if !t.config.notify { // nobody would redirect, and the network is this command's alone
+			wanted = port
+		}
+		var fd int
+		if fd, t.ports[port], err = listen(wanted); err != nil {
+			return relays, fmt.Errorf("opening port %d: %w", port, err)
+		}
+		relays = append(relays, fd)
+	}
+	return relays, nil
+}
+
+func (t *tree) broker(l *wire.Launch) *broker.Broker {
+	b := &broker.Broker{
+		Namespaces: t.config.Namespaces, Keeper: os.Getppid(), CommandDepth: 2, Ports: t.ports,
+		Write: append(append([]string{sharedMemory}, l.Write...), l.Parents...), Hide: l.Hide,
+	}
+	if t.config.Alone {
+		b.Keeper, b.CommandDepth = os.Getpid(), 1
+	}
+	for _, path := range l.Sockets {
+		var stat unix.Stat_t
+		if fd, err := beneath.Open(path, 0); err == nil {
+			if unix.Fstat(fd, &stat) == nil {
+				b.Sockets = append(b.Sockets, broker.FileID{Device: stat.Dev, Inode: stat.Ino})
+			}
+			wire.CloseAll(fd)
+		}
+	}
+	var mu sync.Mutex
+	told := map[string]bool{}
+	b.Refused = func(kind int, target string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !told[target] && len(told) < maxRefusals {
+			told[target] = true
+			_ = t.conn.Send(&wire.Message{Kind: wire.Refused, Number: kind, Text: target})
+		}
+	}
+	return b
+}
+
+func (t *tree) lastDir() string {
+	if t.dirPipe < 0 {
+		return ""
+	}
+	defer unix.Close(t.dirPipe)
+	data := make([]byte, unix.PathMax+1)
+	n, _ := unix.Read(t.dirPipe, data)
+	return strings.TrimSuffix(string(data[:max(n, 0)]), "\n")
+}
+
+// openTerminal makes the warden the terminal's session leader. Were bash that,
+// its exit would hang up on the jobs.
+func openTerminal(l *wire.Launch) (master, slave int, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	if master, err = unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0); err != nil {
+		return -1, -1, err
+	}
+	if err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
+		return -1, -1, err
+	}
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return -1, -1, errno
+	}
+	return master, int(peer), errors.Join(
+		unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(l.Rows), Col: uint16(l.Cols)}),
+		unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0),
+	)
+}
+
+func setLimits(pid int, l *wire.Launch) error {
+	limits := map[int]int{unix.RLIMIT_CORE: 0}
+	for resource, value := range map[int]int{unix.RLIMIT_CPU: l.CPUSeconds, unix.RLIMIT_FSIZE: l.FileSize, unix.RLIMIT_AS: l.AddressSpace} {
+		if value > 0 {
+			limits[resource] = value
+		}
+	}
+	if l.Processes > 0 {
+		// Only a backstop for the watchdog: it counts threads, and the user's others too.
+		limits[unix.RLIMIT_NPROC] = machineThreads() + max(4*l.Processes, 2048)
+	}
+	for resource, value := range limits {
+		var current unix.Rlimit
+		if err := unix.Getrlimit(resource, &current); err != nil {
+			return os.NewSyscallError("getrlimit", err)
+		}
+		limit := unix.Rlimit{Cur: min(uint64(value), current.Cur), Max: min(uint64(value), current.Max)}
+		if err := unix.Prlimit(pid, resource, &limit, nil); err != nil {
+			return os.NewSyscallError("prlimit", err)
+		}
+	}
+	return nil
+}
+
+func machineThreads() int {
+	_, rest, _ := strings.Cut(string(procfs.Read("/proc/loadavg")), "/")
+	count, _, _ := strings.Cut(rest, " ")
+	n, _ := strconv.Atoi(count)
+	return n
+}

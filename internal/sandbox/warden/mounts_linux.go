@@ -1,0 +1,180 @@
+package warden
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+)
+
+const (
+	readOnly = unix.MOUNT_ATTR_RDONLY
+	// unopenable makes a bound /dev/null fail with EACCES, for root too.
+	unopenable = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
+)
+
+// arrangeMounts works in the calling thread's own mount namespace.
+func arrangeMounts(l *wire.Launch, paths roots) error {
+	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, l.Parents, []string{sharedMemory})), paths); err != nil {
+		return fmt.Errorf("making the file system read-only: %w", err)
+	}
+	granted := paths.existing(l.Read, l.Write, l.Sockets)
+	contents := map[string]string{}
+	var overlaid []string
+	for pair := range slices.Chunk(l.Overlay, 2) {
+		contents[pair[0]], overlaid = pair[1], append(overlaid, pair[0])
+	}
+	for _, step := range []struct {
+		paths []string
+		cover func(path string, target int) error
+	}{
+		{l.Pin, func(_ string, target int) error { return bind(target, target, 0) }},
+		{l.ReadOnly, func(_ string, target int) error { return bind(target, target, readOnly) }},
+		{overlaid, func(path string, target int) error { return overlay(target, contents[path]) }},
+		{slices.Concat(l.Mask, l.Hide), func(path string, target int) error { return mask(path, target, granted) }},
+	} {
+		for _, path := range step.paths {
+			target, err := beneath.Open(path, unix.O_NOFOLLOW)
+			if isAbsent(err) || errors.Is(err, unix.ELOOP) {
+				continue
+			}
+			if err == nil {
+				err = step.cover(path, target)
+				wire.CloseAll(target)
+			}
+			if err != nil && !errors.Is(err, unix.ENOENT) { // deleted meanwhile
+				return fmt.Errorf("covering %s: %w", path, err)
+			}
+		}
+	}
+	return nil
+}
+
+// sealAllBut stops what Landlock doesn't see outside the writable roots: chmod,
+// chown, times and extended attributes.
+func sealAllBut(writable []string, paths roots) error {
+	if slices.Contains(writable, "/") {
+		return nil
+	}
+	var copies []int
+	defer func() { wire.CloseAll(copies...) }()
+	for _, path := range writable {
+		tree, err := copyTree(paths[path])
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		copies = append(copies, tree)
+	}
+	if err := unix.MountSetattr(unix.AT_FDCWD, "/", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: readOnly}); err != nil {
+		return err
+	}
+	for i, path := range writable {
+		if err := attach(copies[i], paths[path]); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+func copyTree(source int) (int, error) {
+	return unix.OpenTree(source, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+}
+
+func attach(tree, target int) error {
+	return unix.MoveMount(tree, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+func bind(source, target int, attributes uint64) error {
+	tree, err := copyTree(source)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	if attributes != 0 {
+		if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: attributes}); err != nil {
+			return err
+		}
+	}
+	return attach(tree, target)
+}
+
+func overlay(target int, content string) error {
+	file, err := os.CreateTemp(sharedMemory, "")
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	defer os.Remove(file.Name())
+	if _, err := file.WriteString(content); err != nil {
+		return err
+	}
+	return bind(int(file.Fd()), target, readOnly)
+}
+
+// mask closes a file, or covers a folder with one that has only the granted paths below it.
+func mask(path string, target int, granted []string) error {
+	if !beneath.IsDir(target) {
+		null, err := unix.Open(os.DevNull, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(null)
+		return bind(null, target, unopenable)
+	}
+	cover, err := newTmpfs()
+	if err != nil {
+		return err
+	}
+	defer unix.Close(cover)
+	kept := map[string]int{}
+	defer roots(kept).close()
+	for _, inner := range beneath.Outermost(beneath.Those(granted, path)) {
+		source, err := beneath.Open(inner, 0)
+		if err != nil {
+			continue
+		}
+		tree, err := copyTree(source)
+		if err == nil {
+			kept[inner] = tree
+			err = makeMountPoint(beneath.Name(cover)+strings.TrimPrefix(inner, path), beneath.IsDir(source))
+		}
+		if wire.CloseAll(source); err != nil {
+			return err
+		}
+	}
+	err = errors.Join(
+		unix.Chmod(beneath.Name(cover), 0o111),
+		unix.MountSetattr(cover, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}),
+		attach(cover, target),
+	)
+	for inner, tree := range kept {
+		err = errors.Join(err, unix.MoveMount(tree, "", cover, "."+strings.TrimPrefix(inner, path), unix.MOVE_MOUNT_F_EMPTY_PATH))
+	}
+	return err
+}
+
+func newTmpfs() (int, error) {
+	context, err := unix.Fsopen("tmpfs", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(context)
+	if err := unix.FsconfigCreate(context); err != nil {
+		return -1, err
+	}
+	return unix.Fsmount(context, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOSUID)
+}
+
+func makeMountPoint(path string, isDir bool) error {
+	if isDir {
+		return os.MkdirAll(path, 0o700)
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), unix.Mknod(path, unix.S_IFREG|0o600, 0))
+}
