@@ -36,31 +36,78 @@ func findAssignment(s site) {
 		return
 	}
 
-	setting := bare
-	tight := operator == "=" && valueAt == end+1
-	if tight && count(name, isLower) == 0 {
-		setting = variable
-	} else if isFlag || inQuery || operator == " " || operator == ">" || tight && (lead == ';' || lead == ':') {
-		setting = literal
-	}
-	from, to, quoted := valueOf(line, valueAt, closersFor(operator, setting, start, inQuery))
+	a := assignment{name: name, nameAt: start, lead: lead, operator: operator, inQuery: inQuery, tight: operator == "=" && valueAt == end+1}
+	setting := a.setting()
+	from, to, quoted := valueOf(line, valueAt, a.closers(setting))
 	s.consider(from, to)
-	if quoted {
-		setting = max(setting, literal)
-		if isJoined(line, to) {
-			return
-		}
-	} else if setting == variable && isCall(line[from:to]) || setting == bare && !endsData(line, to, tight) {
-		return
-	} else if setting == variable && line[to-1] == ';' {
-		to--
-	} else if setting == variable && isOneOf(line[to-1], ",)") {
-		// A keyword argument, or an item of a list in a message.
-		setting, to = bare, to-1
+	isData := from < to
+	if isData && quoted {
+		setting, isData = max(setting, literal), !isJoined(line, to)
+	} else if isData {
+		setting, to, isData = a.unquoted(setting, line, from, to)
 	}
-	if holdsSecret(secrecy, setting, line[from:to]) {
+	if isData && holdsSecret(secrecy, setting, line[from:to]) {
 		s.mask(from, to, [...]string{possibleKey: "key", token: "token", password: "password"}[secrecy], byContext)
 	}
+}
+
+// An assignment is what stands before a value.
+type assignment struct {
+	name   []byte
+	nameAt int
+	// lead is the byte before the name.
+	lead     byte
+	operator string
+	// tight is set for an equals sign with no space around it.
+	tight, inQuery bool
+}
+
+func (a assignment) setting() setting {
+	switch {
+	case a.tight && count(a.name, isLower) == 0:
+		return variable
+	case starts(a.name, "--"), a.inQuery, a.operator == " ", a.operator == ">", a.tight && (a.lead == ';' || a.lead == ':'):
+		return literal
+	}
+	return bare
+}
+
+// closers returns what ends an unquoted value, besides a space.
+func (a assignment) closers(setting setting) string {
+	switch {
+	case a.operator == ">":
+		return "<"
+	case a.inQuery:
+		return "\"'`\\&#<>),;"
+	case setting == variable && a.nameAt == 0:
+		return ""
+	case setting == variable:
+		return "\"'`\\"
+	}
+	return "\"'`\\;"
+}
+
+// unquoted judges the value line[from:to] by what is around it, and trims its end.
+func (a assignment) unquoted(setting setting, line []byte, from, to int) (_ setting, end int, isData bool) {
+	switch {
+	case setting == literal:
+		return literal, to, true
+	case setting == bare:
+		// A line of a properties file, or of a compose file's environment.
+		isConfig := a.tight && a.nameAt == 0 || a.operator == ":" && isConstantName(a.name)
+		if isConfig && !isExpression(line[from:to]) {
+			setting = literal
+		}
+		return setting, to, endsData(line, to, a.tight)
+	case isCall(line[from:to]):
+		return setting, to, false
+	case line[to-1] == ';':
+		return setting, to - 1, true
+	case isOneOf(line[to-1], ",)"):
+		// A keyword argument, or an item of a list in a message.
+		return bare, to - 1, true
+	}
+	return setting, to, true
 }
 
 // operatorAfter reads what joins a name to its value, and returns where that starts.
@@ -90,21 +137,6 @@ func operatorAfter(line []byte, end int) (operator string, valueAt int) {
 		return " ", i
 	}
 	return "", 0
-}
-
-// closersFor returns what ends an unquoted value, besides a space.
-func closersFor(operator string, setting setting, nameAt int, inQuery bool) string {
-	switch {
-	case operator == ">":
-		return "<"
-	case inQuery:
-		return "\"'`\\&#<>),;"
-	case setting == variable && nameAt == 0:
-		return ""
-	case setting == variable:
-		return "\"'`\\"
-	}
-	return "\"'`\\;"
 }
 
 // valueOf returns the range of the value at i, without its quotes.

@@ -100,6 +100,7 @@ func secretSamples() []sample {
 		`{"user":"me","password":"«password:wr\"en92»","apiKey": "«token:RANDOM»"}`,
 		`"{\"client_secret\":\"«password:RANDOM»\"}"`, `{"auth": "«key:` + b64("someone:RANDOM") + `»"}`,
 		`{"password": "«password:correct horse battery staple»"}`, `config['secret'] = '«password:HEX»'`,
+		"db.password=«password:swordfish»", "  DB_PASSWORD: «password:swordfish»", `{"password": "«password:swordfish»"}`,
 		"  password: «password:wren92oak» # prod", "aws_secret_access_key = «token:RANDOM»",
 		"//registry.example.com/:_authToken=«token:RANDOM»", "Server=db;Password=«password:Wren92!»;Pooling=true",
 		"level=info token=«token:RANDOM» user=me", "<password>«password:wren92oak»</password>",

@@ -94,7 +94,7 @@ func isTokenLike(value []byte) bool {
 		return false
 	}
 	digits := count(value, isDigit)
-	return isRandom(value, 12) && digits > 1 || isRandom(value, 20) || len(value) >= 16 && digits >= 4 && count(value, isLetter) > 0
+	return isRandom(value, 20) || len(value) >= 12 && digits >= 3 && digits < len(value) || isRandom(value, 12) && digits == 2
 }
 
 // isPasswordLike tells a password from the labels, messages and field names
@@ -114,7 +114,7 @@ func isPasswordLike(value []byte, setting setting) bool {
 			return false
 		}
 	}
-	return setting == literal && len(value) >= 12 && all(value, func(c byte) bool { return isLower(c) || c == '-' })
+	return setting == literal && len(value) >= 8 && all(value, func(c byte) bool { return isLower(c) || c == '-' })
 }
 
 // isPassphrase takes four or more long, lower-case words. Prose has short ones too.
@@ -128,11 +128,14 @@ func isPassphrase(value []byte) bool {
 	return len(words) >= 4
 }
 
+// isVersion reports whether a value says which release of a package is wanted.
 func isVersion(value []byte) bool {
+	if source, _, found := bytes.Cut(value, []byte(":")); found && listed(" npm workspace catalog github gitlab file link patch ", string(source)) {
+		return true
+	}
 	value = bytes.TrimLeft(value, "^~<>=v ")
 	major := skip(value, 0, isDigit)
-	return 0 < major && major < 5 && byteAt(value, major) == '.' && isDigit(byteAt(value, major+1)) && len(value) < 32 ||
-		starts(value, "npm:") || starts(value, "workspace:")
+	return 0 < major && major < 5 && byteAt(value, major) == '.' && isDigit(byteAt(value, major+1)) && len(value) < 32
 }
 
 func isConstantName(value []byte) bool {

@@ -134,7 +134,7 @@ func isStandIn(value []byte) bool {
 
 // isLocation reports whether a value is a path or URL, which says where a secret is.
 func isLocation(value []byte) bool {
-	if scheme := skip(value, 0, isAlnum); starts(value[scheme:], "://") || starts(value, "arn:") {
+	if scheme := skip(value, 0, isToken); starts(value[scheme:], "://") || starts(value, "arn:") {
 		return true
 	}
 	return starts(value, "./") || starts(value, "../") || starts(value, "~/") || bytes.IndexByte(value, '/') >= 0 && isWordy(value)

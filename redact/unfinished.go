@@ -15,7 +15,9 @@ func (s *scanner) holdLastWord() {
 		s.hold(from + word)
 	}
 	for i := max(word-1, len(here.line)-40, 0); i < len(here.line); i++ {
-		if here.startsWord(i) && startsTokenPrefix(here.line[i:]) {
+		// The last letter of "12 MB/s" starts no token.
+		unit := i == len(here.line)-1 && isOneOf(byteAt(here.line, i-1), "/.-")
+		if !unit && here.startsWord(i) && startsTokenPrefix(here.line[i:]) {
 			s.hold(from + i)
 		}
 	}

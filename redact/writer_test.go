@@ -112,17 +112,17 @@ type channelWriter chan string
 func (c channelWriter) Write(p []byte) (int, error) { c <- string(p); return len(p), nil }
 
 func TestAPromptShowsWithoutANewline(t *testing.T) {
-	for _, prompt := range []string{"Continue? [y/N] ", "Password: ", "Loading...", "ready", "[=====>    ] 45%", "\x1b[32m>>>\x1b[0m", "Enter token:", "see http://localhost:3000"} {
+	for _, prompt := range []string{"Continue? [y/N] ", "Password: ", "Loading...", "ready", "[=====>    ] 45%", "\r1.2 MB/s", "\x1b[32m>>>\x1b[0m", "Enter token:", "see http://localhost:3000"} {
 		out := make(channelWriter, 4)
 		w := testRedactor(t).Writer(out)
 		_, _ = w.Write([]byte(prompt))
-		select {
-		case got := <-out:
-			if got != prompt {
-				t.Errorf("got %q of %q", got, prompt)
+		for got := ""; got != prompt; {
+			select {
+			case more := <-out:
+				got += more
+			case <-time.After(20 * time.Second):
+				t.Fatalf("only %q of %q showed", got, prompt)
 			}
-		case <-time.After(time.Minute):
-			t.Errorf("%q never showed", prompt)
 		}
 		_ = w.Close()
 	}
