@@ -33,8 +33,6 @@ type Dirs struct {
 	SpecDir string
 	// TrustFile pins the project policies that the user has trusted.
 	TrustFile string
-	// ApprovedRules holds the rules that `approve --always` saved.
-	ApprovedRules string
 	Socket        string
 }
 
@@ -53,7 +51,6 @@ func For(env []string) (Dirs, error) {
 		d.Runtime = filepath.Join(base, "gatekeeper")
 	}
 	d.SpecDir = filepath.Join(d.Config, "commands")
-	d.ApprovedRules = filepath.Join(d.Config, "approved.toml")
 	d.TrustFile = filepath.Join(d.State, "trust.json")
 	d.UserPolicy = filepath.Join(d.Config, "policy.toml")
 	d.Socket = socketIn(d.Runtime)

@@ -25,7 +25,6 @@ func TestDefaultsLieInTheHomeFolder(t *testing.T) {
 		UserPolicy:    "/home/u/.config/gatekeeper/policy.toml",
 		SpecDir:       "/home/u/.config/gatekeeper/commands",
 		TrustFile:     "/home/u/.local/state/gatekeeper/trust.json",
-		ApprovedRules: "/home/u/.config/gatekeeper/approved.toml",
 		Socket:        "/home/u/.local/state/gatekeeper/run/daemon.sock",
 	}
 	if got := mustFor(t, "HOME=/old", "HOME=/home/u/", "HOMEBREW=x", "XDG_CONFIG_HOME=relative"); got != want {
