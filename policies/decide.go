@@ -1,0 +1,189 @@
+package policies
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// Decide judges a line. Contained says whether a sandbox will hold it to its grant.
+func (p *Policy) Decide(line effect.Line, contained bool) effect.Decision {
+	return p.DecideRequest(line, nil, contained)
+}
+
+// DecideRequest judges a line whose caller wants more than the line shows that it
+// needs. Each requested effect is judged like one of the line's, but is at best
+// an ask. A loopback Connect requests that port of this machine, and Unsandboxed
+// requests that there be no sandbox.
+func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, contained bool) effect.Decision {
+	t := trial{p: p, line: &line, matched: p.rules.rule(line.Commands)}
+	for _, f := range p.floors {
+		t.floorMatched = append(t.floorMatched, f.rule(line.Commands))
+	}
+	t.grantAll(requested)
+	// A line has one sandbox. If one command needs none, the others get none either.
+	t.contained = contained && !t.grant.Unconfined
+	t.judgeCommands()
+	for i := range line.Effects {
+		t.judgeEffect(&line.Effects[i], effect.Allow)
+	}
+	for i := range requested {
+		t.judgeEffect(&requested[i], effect.Ask)
+	}
+	t.judgeLoans()
+	t.judgeUnconfined()
+	return p.conclude(t.reasons, t.finalGrant())
+}
+
+// A trial is the deciding of one line.
+type trial struct {
+	p            *Policy
+	line         *effect.Line
+	contained    bool
+	matched      rulings
+	floorMatched []rulings
+
+	reasons []effect.Reason
+	grant   effect.Grant
+	// code holds the effects that run what nobody has read, and loans what they might misuse.
+	code  []*effect.Effect
+	loans []loan
+	// lifters need the line to run unconfined. Nil stands for the caller.
+	lifters []*effect.Command
+}
+
+// A loan is a credential, or access that a rule gives to one command.
+type loan struct {
+	what string
+	to   *effect.Command
+	// bundle is empty for other access.
+	bundle string
+}
+
+func (p *Policy) conclude(reasons []effect.Reason, grant effect.Grant) effect.Decision {
+	decision := effect.Decision{Verdict: effect.Allow, Reasons: []effect.Reason{}, Grant: grant}
+	slices.SortStableFunc(reasons, func(a, b effect.Reason) int { return cmp.Compare(a.Verdict, b.Verdict) })
+	for _, reason := range reasons {
+		if reason.Verdict == effect.Ask && p.Approvals.AskMeansDeny {
+			reason.Verdict, reason.Advice = effect.Deny, unattended(reason.Advice)
+		}
+		decision.Verdict = decision.Verdict.Stricter(reason.Verdict)
+		decision.Reasons = append(decision.Reasons, reason)
+	}
+	if decision.Verdict == effect.Deny {
+		decision.Grant = effect.Grant{}
+	}
+	return decision
+}
+
+func (t *trial) judgeCommands() {
+	for _, c := range t.line.Commands {
+		strictest, found := t.matched[c]
+		for _, matched := range t.floorMatched {
+			if r, ok := matched[c]; ok && (!found || r.verdict() <= strictest.verdict()) {
+				strictest, found = r, true
+			}
+		}
+		if found && strictest.verdict() != effect.Allow {
+			t.add(t.commandReason(c, strictest))
+		}
+	}
+}
+
+// judgeEffect notes a reason unless the effect is allowed. Its verdict is no better than best.
+func (t *trial) judgeEffect(e *effect.Effect, best effect.Verdict) {
+	zone := t.p.zone(e)
+	contained := t.contained || t.matched.above(e.Command, func(r *Rule) bool { return r.Unconfined })
+	verdict, rule := t.p.rules.judge(t.p.preset, t.matched, e, zone, contained)
+	if rule == nil {
+		verdict, rule = effect.Ask, &EffectRule{Name: "unknown-effect", Verdict: effect.Ask}
+	}
+	for i, f := range t.p.floors {
+		if v, r := f.judge(f.preset, t.floorMatched[i], e, zone, t.contained); v != effect.Allow && v <= verdict {
+			verdict, rule = v, r
+		}
+	}
+	if verdict != effect.Allow {
+		t.add(t.effectReason(e, zone, verdict, rule))
+	} else if best != effect.Allow {
+		t.add(t.requestReason(e))
+	}
+}
+
+// zone refines an effect's zone by what only the policy knows.
+func (p *Policy) zone(e *effect.Effect) effect.Zone {
+	switch {
+	case e.Zone == "" && hasZone(e.Kind):
+		return unknownZone
+	case e.Zone == effect.Internet && slices.ContainsFunc(p.Network.Hosts, func(host string) bool { return hostFits(host, e.Target) }):
+		return listed
+	}
+	return e.Zone
+}
+
+// judgeLoans looks for project code that could use what was meant for another.
+func (t *trial) judgeLoans() {
+	for _, l := range t.loans {
+		if at, withheld := t.p.withheld[l.bundle]; withheld {
+			t.add(t.withheldReason(l, at))
+		}
+		for _, code := range t.code {
+			if !t.meantFor(l, code.Command) {
+				t.judgeEffect(&effect.Effect{Kind: codeWithAccess, Target: l.what, Detail: code.Target, Span: code.Span, Command: code.Command}, effect.Allow)
+				break
+			}
+		}
+	}
+}
+
+func (t *trial) meantFor(l loan, c *effect.Command) bool {
+	// The key stays outside the sandbox, which is only offered signatures for commits.
+	if l.bundle == "git-signing" {
+		return true
+	}
+	if l.bundle != "" {
+		return t.matched.above(c, func(r *Rule) bool { return slices.Contains(r.Credentials, l.bundle) })
+	}
+	// Access that is given to project code is within an agent's reach anyway.
+	return isBelow(c, l.to) || slices.ContainsFunc(t.code, func(code *effect.Effect) bool {
+		return code.Kind == effect.ProjectCode && isBelow(code.Command, l.to)
+	})
+}
+
+// judgeUnconfined keeps a later layer from lifting the sandbox that enforces a floor.
+func (t *trial) judgeUnconfined() {
+	if !t.grant.Unconfined {
+		return
+	}
+	for i, f := range t.p.floors {
+		if f.unconfined != effect.Allow && !t.unconfinedBy(t.floorMatched[i]) {
+			t.add(t.unconfinedReason(f))
+		}
+	}
+}
+
+// unconfinedBy reports whether the given rules allow all that lifts the sandbox.
+func (t *trial) unconfinedBy(matched rulings) bool {
+	return len(t.lifters) > 0 && !slices.ContainsFunc(t.lifters, func(c *effect.Command) bool {
+		r, ok := matched[c]
+		return !ok || r.Verdict != effect.Allow || t.matched[c].Rule != nil && t.matched[c].Unconfined && !r.Unconfined
+	})
+}
+
+// above reports whether c, or a command that leads to it, has an allow rule that meets test.
+func (matched rulings) above(c *effect.Command, test func(*Rule) bool) bool {
+	for ; c != nil && len(matched) > 0; c = c.Parent {
+		if r, ok := matched[c]; ok && r.Verdict == effect.Allow && test(r.Rule) {
+			return true
+		}
+	}
+	return false
+}
+
+func isBelow(c, ancestor *effect.Command) bool {
+	for c != nil && c != ancestor {
+		c = c.Parent
+	}
+	return c != nil
+}

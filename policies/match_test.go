@@ -1,0 +1,180 @@
+package policies
+
+import "testing"
+
+func TestRules(t *testing.T) {
+	d := newDesk(t)
+	for _, test := range []struct{ name, user, cases string }{
+		{"an allow rule sees through spelling", rule("allow", "git push origin feature/*"), `
+			allow git push origin feature/x
+			allow git push -u origin feature/x feature/y
+			allow git -C src push origin feature/x --quiet
+			allow timeout 5 env A=1 git push origin feature/x
+			allow b=feature/x; git push origin $b`},
+		{"an allow rule is not widened", rule("allow", "git push origin feature/*"), `
+			ask git push origin main
+			ask git push origin
+			ask git push origin feature/x main
+			ask git push origin feature/x:main
+			ask git push origin +feature/x
+			ask git push -f origin feature/x
+			ask git push --mirror origin feature/x
+			ask git push --delete origin feature/x
+			ask git push origin feature/$(cat README.md)
+			ask git push origin feature/x $(cat README.md)
+			ask git push origin feature/x && git reset --hard
+			ask git push origin feature/x > ~/log
+			ask GIT_SSH_COMMAND=./deploy.sh git push origin feature/x
+			ask ./git push origin feature/x; git ship`},
+		{"a flag that is named is allowed", rule("allow", "git push --force origin wip"), `
+			allow git push origin wip -f
+			ask git push origin wip`},
+		{"unless takes any spelling", rule("allow", "git push", `unless = ["--set-upstream", "main"]`), `
+			allow git push origin x
+			ask git push -qu origin x
+			ask git push --set-up origin x
+			ask git push origin HEAD:main
+			ask git push https://other.example.org/x.git x`},
+		{"a house tool", rule("allow", "house status") + rule("allow", "house logs *") + rule("allow", "tool", `unless = ["-f", "--force"]`), `
+			allow house status
+			ask house status --wipe
+			ask house status web
+			ask house deploy status
+			allow house logs
+			allow house logs web --tail=5 "$(cat README.md)"
+			allow tool a -v
+			ask tool -vf
+			ask tool --forc
+			ask tool $(cat README.md)`},
+		{"path checks stay", rule("allow", "cat") + rule("allow", "rm") + rule("allow", "cp *"), `
+			ask cat .env
+			ask cat ~/notes/todo.md
+			deny cat ~/.ssh/id_rsa
+			deny rm -rf ~
+			deny cp README.md .gatekeeper.toml`},
+		{"wrapped commands keep their effects", rule("allow", "timeout") + rule("allow", "npm run release") + rule("allow", "bash"), `
+			ask timeout 5 git reset --hard
+			ask npm run release
+			ask bash -c house`},
+		{"a rule's paths and hosts", rule("allow", "cat", `read = ["~/notes", ".env"]`) + rule("allow", "curl", `hosts = ["docs.rs"]`), `
+			allow cat ~/notes/todo.md .env
+			ask head ~/notes/todo.md
+			ask cat ~/notes-old/x
+			ask cat README.md > ~/notes/x
+			allow curl https://docs.rs/x
+			ask curl https://example.org
+			ask curl -d x https://docs.rs/x
+			ask cat README.md; node src/main.js`},
+		{"a match names its host", rule("allow", "curl https://api.example.com/*"), `
+			allow curl -s https://api.example.com/v1
+			ask curl https://api.example.com/v1 https://example.org
+			ask curl -X DELETE https://api.example.com/v1`},
+		{"a deny is not walked past", rule("deny", "git push origin main"), `
+			deny git -C src push -u origin main
+			deny git push origin dev main
+			deny git push origin HEAD:refs/heads/main
+			deny git ship
+			deny npm run release
+			deny bash -c 'nice git push origin main'
+			deny /usr/bin/git push origin main
+			ask git push origin dev
+			ask git push origin "$(cat README.md)"
+			allow git log push origin main
+			allow echo git push origin main`},
+		{"the home folder", rule("deny", "house ~/notes/*") + rule("allow", "house", `unless = ["~/app"]`), `
+			deny house $HOME/notes/todo.md
+			ask house ~/app
+			allow house ~/other`},
+		{"no more operands", rule("allow", "git push", `unless = ["*"]`), `
+			allow git push -q
+			ask git push origin main`},
+		{"a deny of a flag", rule("deny", "git commit --no-verify") + rule("deny", "house --env prod") + rule("allow", "house"), `
+			deny git commit -nm x
+			allow git commit -m --no-verify
+			allow git commit -m "$(cat README.md)"
+			deny house deploy --env=prod
+			deny house --env prod deploy
+			allow house --env dev
+			ask house --env $(cat README.md)`},
+		{"the exception to a deny must be sure", rule("deny", "git clean", `unless = ["--dry-run"]`), `
+			allow git clean -n
+			deny git clean -f
+			deny git clean -f $(cat README.md)`},
+		{"more literal words win, but a deny wins first", rule("ask", "git") + rule("allow", "git log") + rule("deny", "git stash") + rule("allow", "git stash list"), `
+			ask git status
+			allow git log -3
+			deny git stash list`},
+		{"of equals the stricter wins", rule("allow", "git log") + rule("ask", "git log"), `ask git log`},
+		{"a rule for other projects", rule("allow", "house", `projects = ["~/ap"]`) + rule("allow", "tool", `projects = ["~/app"]`), `
+			ask house
+			allow tool`},
+		{"privilege takes unconfined", rule("allow", "sudo ls") + rule("allow", "sudo true", "unconfined = true"), `
+			deny sudo ls
+			allow sudo true`},
+		{"the sandbox is lifted for one command alone", rule("allow", "house", "unconfined = true") + rule("allow", "./deploy.sh", "unconfined = true"), `
+			allow house | grep x
+			allow ./deploy.sh
+			ask house && npm test`},
+		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
+			allow ./deploy.sh
+			ask ./deploy.sh && npm test
+			ask git fetch && npm test`},
+		{"effect rules", effectRule("deny", "remote") + rule("allow", "git push") + effectRule("ask", "write") + effectRule("allow", "discard"), `
+			deny git push
+			ask touch x
+			allow ls > /dev/null
+			deny touch ~/.ssh/authorized_keys`},
+		{"effect rules with targets", effectRule("deny", "read", `target = "src"`) + effectRule("allow", "connect", `zone = "internet"`, `target = "*.rs"`), `
+			deny cat src/main.js
+			deny grep -r x .
+			allow cat README.md
+			allow curl https://docs.rs
+			ask curl https://docs.rs.example.org`},
+		{"fixed rules", effectRule("allow", "tamper") + effectRule("allow", "write", `zone = "control"`) + effectRule("allow", "unreadable") + rule("allow", "gatekeeper trust"), `
+			deny gatekeeper trust
+			deny touch .gatekeeper.toml
+			ask echo 'open`},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			d := desk{d.Bed, t}
+			d.expect(d.load(layers{user: test.user}), test.cases)
+		})
+	}
+}
+
+func TestAReasonsCommandCanBePasted(t *testing.T) {
+	d := newDesk(t)
+	for _, text := range []string{
+		"git -C src push -uf origin main", "git ship", "npm run release", "git push origin :old", "git reset --hard HEAD~1",
+		`house 'two words' --level=3 -xv '[a]?' "it's"`, "timeout 5 house *.md", "git push origin $BRANCH_OF_THE_DAY$RANDOM",
+		"rm -rf src", "git clean -fdx", "npm install left-pad", "git frobnicate now",
+	} {
+		reasons := d.decide(d.load(layers{}), text).Reasons
+		if len(reasons) == 0 {
+			t.Fatalf("%s is allowed already", text)
+		}
+		d.expect(d.load(layers{user: rule("deny", reasons[0].Command)}), "deny "+text)
+		p := d.load(layers{user: rule("allow", reasons[0].Command)})
+		matched := false
+		for _, c := range d.analyze(p, text).Commands {
+			matched = matched || p.Rules()[0].Matches(c)
+		}
+		if !matched {
+			t.Errorf("the allow rule %q doesn't match %s", reasons[0].Command, text)
+		}
+	}
+}
+
+func TestGlob(t *testing.T) {
+	for _, test := range []struct {
+		pattern, text string
+		want          bool
+	}{
+		{"a", "a", true}, {"a", "ab", false}, {"*", "", true}, {"a*a", "a", false}, {"a*a", "aa", true},
+		{"*b*b", "abcb", true}, {"*b*b", "ab", false}, {"a**", "a", true}, {"[a]?", "[a]?", true}, {"[a]?", "ab", false},
+	} {
+		if glob(test.pattern, test.text) != test.want {
+			t.Errorf("glob(%q, %q) is not %v", test.pattern, test.text, test.want)
+		}
+	}
+}

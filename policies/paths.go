@@ -1,0 +1,56 @@
+package policies
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func (r *reader) expandHome(text string) string {
+	if text == "~" || strings.HasPrefix(text, "~/") {
+		return r.home + text[1:]
+	}
+	return text
+}
+
+func (r *reader) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(cmp.Or(r.workspace, r.home), path)
+}
+
+// resolve follows the links in as much of an absolute path as exists. It stops
+// where commands may write, or a link that one planted there would move the grant.
+func (r *reader) resolve(path string) string {
+	if path == "/" {
+		return path
+	}
+	parent := r.resolve(filepath.Dir(path))
+	path = filepath.Join(parent, filepath.Base(path))
+	for _, folder := range [...]string{r.workspace, tempRoot, "/var/tmp", "/dev/shm"} {
+		if within(folder, parent) {
+			return path
+		}
+	}
+	if slices.ContainsFunc(r.writable, func(folder string) bool { return within(folder, parent) }) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+func (r *reader) resolveAll(paths []string) []string {
+	for i, path := range paths {
+		paths[i] = r.resolve(path)
+	}
+	return paths
+}
+
+// inScope reports whether the workspace lies in one of projects, or there are none.
+func (r *reader) inScope(projects []string) bool {
+	return len(projects) == 0 || slices.ContainsFunc(projects, func(folder string) bool { return within(r.resolve(folder), r.workspace) })
+}

@@ -1,0 +1,144 @@
+package policies
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// A ruleSet is rules that compete with each other, each list in order of precedence.
+type ruleSet struct {
+	commands []*Rule
+	effects  []*EffectRule
+}
+
+func (s *ruleSet) add(more ruleSet) {
+	s.commands = append(s.commands, more.commands...)
+	s.effects = append(s.effects, more.effects...)
+	slices.SortStableFunc(s.commands, func(a, b *Rule) int { return byPrecedence(a.Verdict, b.Verdict, a.weight(), b.weight()) })
+	slices.SortStableFunc(s.effects, func(a, b *EffectRule) int { return byPrecedence(a.Verdict, b.Verdict, a.weight(), b.weight()) })
+}
+
+// A ruling is the rule that won for one command.
+type ruling struct {
+	*Rule
+	fit certainty
+}
+
+// verdict softens a deny that only may match, since a person can see whether it does.
+func (r ruling) verdict() effect.Verdict {
+	if r.fit == maybe {
+		return effect.Ask
+	}
+	return r.Verdict
+}
+
+// rulings holds the winning rule of each command that has one.
+type rulings map[*effect.Command]ruling
+
+func (s *ruleSet) rule(commands []*effect.Command) (all rulings) {
+	for _, c := range commands {
+		var winner ruling
+		for _, rule := range s.commands {
+			if winner.Rule != nil && rule.Verdict != effect.Deny {
+				break
+			}
+			if fit := rule.fit(c); fit > winner.fit {
+				winner = ruling{rule, fit}
+			}
+			if winner.fit == surely {
+				break
+			}
+		}
+		if winner.Rule != nil {
+			if all == nil {
+				all = rulings{}
+			}
+			all[c] = winner
+		}
+	}
+	return all
+}
+
+// judge gives an effect's verdict and the rule that decides it. The rule is nil
+// where none fits.
+func (s *ruleSet) judge(preset []*EffectRule, matched rulings, e *effect.Effect, zone effect.Zone, contained bool) (effect.Verdict, *EffectRule) {
+	rule, base := firstFit(s.effects, e, zone), firstFit(preset, e, zone)
+	// "Ask before any write" is not meant to put ~/.ssh within reach.
+	if rule == nil || base != nil && base.Verdict == effect.Deny && hasZone(e.Kind) && len(rule.Zones) == 0 {
+		rule = base
+	}
+	if rule == nil {
+		return effect.Allow, nil
+	}
+	verdict := rule.verdict(contained)
+	if verdict != effect.Allow && (rule.builtin || verdict == effect.Ask) && matched.waive(e, zone) {
+		return effect.Allow, rule
+	}
+	return verdict, rule
+}
+
+// waive reports whether an allow rule answers for an effect: for what its
+// command itself does, and for the paths and hosts that it lists.
+func (matched rulings) waive(e *effect.Effect, zone effect.Zone) bool {
+	for c := e.Command; c != nil && len(matched) > 0; c = c.Parent {
+		if r, ok := matched[c]; ok && r.Verdict == effect.Allow && (r.lists(e, zone) || c == e.Command && r.answersFor(e, zone)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (rule *Rule) answersFor(e *effect.Effect, zone effect.Zone) bool {
+	switch e.Kind {
+	case effect.ProjectCode, effect.UnknownProgram, effect.Remote, effect.Discard, effect.Install, effect.Unsandboxed,
+		effect.Permissions, effect.Signal, effect.GitConfig, effect.Registry, effect.Credential:
+		return true
+	case effect.Privilege:
+		return rule.Unconfined
+	case effect.UnknownWord:
+		return rule.spells(e.Target)
+	case effect.Connect:
+		return zone == effect.Forge || zone == effect.Loopback || zone == effect.Internet && rule.namesHost(e.Target)
+	}
+	return false
+}
+
+// spells reports whether the match holds word. A variable set before the command
+// is no part of a match, so what it does is never waived.
+func (rule *Rule) spells(word string) bool {
+	return word != "" && (slices.ContainsFunc(words(rule.pattern, 0), func(have effect.Argument) bool { return have.Text == word }) ||
+		slices.ContainsFunc(rule.pattern.Flags, func(flag effect.Flag) bool { return slices.Contains(flag.Names, word) }))
+}
+
+// namesHost reports whether an operand of the match is target, or a URL on it.
+func (rule *Rule) namesHost(target string) bool {
+	host, _ := splitHost(target)
+	return slices.ContainsFunc(rule.pattern.Operands, func(operand effect.Argument) bool {
+		text := operand.Text
+		if !strings.Contains(text, "://") {
+			text = "//" + strings.Replace(text, ":", "/", 1)
+		}
+		address, err := url.Parse(text)
+		return err == nil && host != "" && strings.EqualFold(address.Hostname(), host)
+	})
+}
+
+func (rule *Rule) lists(e *effect.Effect, zone effect.Zone) bool {
+	if e.Kind == effect.Connect {
+		return zone == effect.Internet && slices.ContainsFunc(rule.Hosts, func(host string) bool { return hostFits(host, e.Target) })
+	}
+	opens := func(path string) bool {
+		switch zone {
+		case effect.Outside, effect.System, effect.Cache, effect.Readable:
+			return within(path, e.Target)
+		case effect.Secret, effect.Protected:
+			return path == e.Target
+		}
+		return false
+	}
+	reads := e.Kind == effect.Read || e.Kind == effect.List
+	return isPath(e.Kind) && (slices.ContainsFunc(rule.Write, opens) || reads && slices.ContainsFunc(rule.Read, opens))
+}
