@@ -37,7 +37,7 @@ type Config struct {
 	// grant nothing, but a granted host among them may have a private address.
 	Named Hosts
 	// Learn, if set, is asked about a host that is not in Hosts, and grants it
-	// by returning true.
+	// by returning true. Its context ends when the proxy closes.
 	Learn func(context.Context, Target) bool
 	// Services answer tunnels to names under ServiceDomain, keyed by first label.
 	Services map[string]Service

@@ -44,7 +44,7 @@ func (p *Proxy) route(ctx context.Context, scheme, hostPort string) (*route, err
 	switch {
 	case isMetadataName(t.Host) || isLiteral && reachOf(literal) == forbidden:
 		return nil, &Refusal{Target: t, Reason: "it is a link-local, metadata or reserved address"}
-	case !p.config.Hosts.Match(t) && (p.config.Learn == nil || !p.config.Learn(ctx, t)):
+	case !p.config.Hosts.Match(t) && (p.config.Learn == nil || !p.config.Learn(p.ctx, t)):
 		return nil, &Refusal{Target: t, Reason: "it is not granted to this command", Grantable: true}
 	}
 

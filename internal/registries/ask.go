@@ -74,12 +74,13 @@ func (f *Finder) npmrc() string {
 
 func (f *Finder) askNpm(ctx context.Context) (sources, error) {
 	program := cmp.Or(f.User.Find("npm"), f.User.Find("pnpm"))
-	if program == "" {
+	// Corepack runs the real program from a cache that commands can write.
+	if real, err := filepath.EvalSymlinks(program); program == "" || err != nil || strings.Contains(real, "/corepack/") {
 		return sources{}, nil
 	}
 	return f.cached(f.key(program, "npm_config_"), func(a *answer) error {
 		a.dependsOn(program, f.npmrc())
-		overrides := []string{"npm_config_update_notifier=false", "npm_config_logs_max=0", "COREPACK_ENABLE_NETWORK=0"}
+		overrides := []string{"npm_config_update_notifier=false", "npm_config_logs_max=0"}
 		if !f.User.Owns(f.npmrc()) {
 			overrides = append(overrides, "npm_config_userconfig=/dev/null")
 		}

@@ -3,6 +3,7 @@ package registries
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -38,7 +39,7 @@ func (f *Finder) Learner(named egress.Hosts, upstream egress.Upstream) func(cont
 			way := egress.New(egress.Config{Hosts: egress.Hosts{"*"}, Named: named, Upstream: upstream})
 			defer way.Close()
 			for _, r := range f.granted {
-				learnt = append(learnt, f.downloadHosts(context.WithoutCancel(ctx), way, r)...)
+				learnt = append(learnt, f.downloadHosts(ctx, way, r)...)
 			}
 		})
 		return learnt.Match(t)
@@ -54,7 +55,9 @@ func (f *Finder) downloadHosts(ctx context.Context, way http.RoundTripper, r reg
 			p.fetch(http.MethodHead, download)
 		}
 		a.Others, a.Expires = p.hosts, time.Now().Add(learntFor)
-		if p.failed {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return ctx.Err()
+		} else if p.failed {
 			a.Expires = time.Now().Add(unansweredFor)
 		}
 		return nil

@@ -134,6 +134,9 @@ func (f *Finder) redirectMaven(l *loan.Loan, copied string) error {
 }
 
 func (f *Finder) redirectGradle(l *loan.Loan, copied string) error {
+	if home := l.Getenv("GRADLE_USER_HOME"); home != "" && home != f.gradleHome() {
+		return nil // the workspace has a private one
+	}
 	l.Setenv("GRADLE_USER_HOME", filepath.Dir(copied))
 	return linkBack(filepath.Dir(copied), f.gradleHome(),
 		"caches/", "wrapper/", "jdks/", "native/", "daemon/", "workers/", "notifications/", ".tmp/", "init.d", "init.gradle", "init.gradle.kts")
