@@ -80,7 +80,7 @@ func (l *lender) lend(ctx context.Context, names ...string) error {
 			}
 		}
 		if !known {
-			return fmt.Errorf("no credential is named %q in this project: add a [[credential]] table for it to your policy", name)
+			return fmt.Errorf("no credential is named %q in this project: add [credentials.%[1]s] to your policy", name)
 		}
 	}
 	return nil

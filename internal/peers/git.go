@@ -76,6 +76,10 @@ Subsystem sftp internal-sftp
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			sessions.Go(func() {
 				defer conn.Close()
+				if !hasLoginShell(account) {
+					serveSSH(conn, root)
+					return
+				}
 				session := exec.CommandContext(t.Context(), sshd, "-i", "-e", "-f", config)
 				session.Stdin, session.Stdout, session.WaitDelay = conn, conn, 100*time.Millisecond
 				_ = session.Run()

@@ -75,7 +75,7 @@ func (f *Finder) npmrc() string {
 func (f *Finder) askNpm(ctx context.Context) (sources, error) {
 	program := cmp.Or(f.User.Find("npm"), f.User.Find("pnpm"))
 	// Corepack runs the real program from a cache that commands can write.
-	if real, err := filepath.EvalSymlinks(program); program == "" || err != nil || strings.Contains(real, "/corepack/") {
+	if real, _ := filepath.EvalSymlinks(program); program == "" || strings.Contains(real, "/corepack/") {
 		return sources{}, nil
 	}
 	return f.cached(f.key(program, "npm_config_"), func(a *answer) error {

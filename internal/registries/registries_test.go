@@ -19,7 +19,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
 
-func grant(t *testing.T, bed *testbed.Bed, ecosystem string) (*Finder, egress.Hosts) {
+func grant(t *testing.T, bed *testbed.Bed, ecosystem string) egress.Hosts {
 	t.Helper()
 	user := outside.NewUser(bed.Env, []string{bed.Workspace})
 	finder, l := &Finder{User: user, CacheDir: bed.Path("~/state")}, &loan.Loan{User: user}
@@ -27,7 +27,7 @@ func grant(t *testing.T, bed *testbed.Bed, ecosystem string) (*Finder, egress.Ho
 		t.Fatal(err)
 	}
 	slices.Sort(l.Hosts)
-	return finder, l.Hosts
+	return l.Hosts
 }
 
 func TestHostsComeFromTheUsersSettings(t *testing.T) {
@@ -56,7 +56,7 @@ func TestHostsComeFromTheUsersSettings(t *testing.T) {
 			if c.file != "" {
 				bed.Write(c.file, respell(c.content))
 			}
-			if _, hosts := grant(t, bed, c.ecosystem); strings.Join(hosts, " ") != c.want {
+			if hosts := grant(t, bed, c.ecosystem); strings.Join(hosts, " ") != c.want {
 				t.Errorf("%s, %s %s (%s): got %v, want %s", c.ecosystem, c.file, c.env, spelling, hosts, c.want)
 			}
 		}
@@ -75,7 +75,7 @@ func TestTheWorkspaceHasNoSay(t *testing.T) {
 		"GOENV="+bed.Path("goenv"), "CARGO_HOME="+bed.Path(".cargo"), "PIP_CONFIG_FILE="+bed.Path("pip.conf"))
 	t.Chdir(bed.Workspace)
 	for _, ecosystem := range []string{"npm", "go", "cargo", "pypi"} {
-		if _, hosts := grant(t, bed, ecosystem); len(hosts) == 0 || slices.Contains(hosts, "evil.test:443") {
+		if hosts := grant(t, bed, ecosystem); len(hosts) == 0 || slices.Contains(hosts, "evil.test:443") {
 			t.Errorf("%s: got %v, want the tool's defaults", ecosystem, hosts)
 		}
 	}
@@ -92,7 +92,7 @@ func TestAToolIsAskedOnceUntilItsSettingsChange(t *testing.T) {
 			time.Sleep(5 * time.Millisecond)
 		}
 		for range 2 {
-			if _, hosts := grant(t, bed, "go"); !slices.Equal(hosts, egress.Hosts{host + ":443"}) {
+			if hosts := grant(t, bed, "go"); !slices.Equal(hosts, egress.Hosts{host + ":443"}) {
 				t.Errorf("got %v, want %s", hosts, host)
 			}
 		}
@@ -102,7 +102,7 @@ func TestAToolIsAskedOnceUntilItsSettingsChange(t *testing.T) {
 	}
 	bed.Shell("! grep -r " + password + " ~/state")
 	bed.Shell("for f in ~/state/registries/*; do echo '{broken' > $f; done")
-	if _, hosts := grant(t, bed, "go"); !slices.Equal(hosts, egress.Hosts{"b.test:443"}) {
+	if hosts := grant(t, bed, "go"); !slices.Equal(hosts, egress.Hosts{"b.test:443"}) {
 		t.Errorf("after damage to the cache: %v", hosts)
 	}
 }
