@@ -6,6 +6,9 @@ package main
 import (
 	"os"
 
+	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/early"
+	"github.com/gatekeeper/gatekeeper/internal/invoke"
 	"github.com/gatekeeper/gatekeeper/internal/provision"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
@@ -13,5 +16,21 @@ import (
 func main() {
 	sandbox.Main()
 	provision.Main()
-	os.Exit(execute(os.Args[1:]))
+	os.Exit(dispatch(os.Args[1:]))
 }
+
+// dispatch spares hook and run, which precede each of an agent's commands, the
+// building of the command tree. With a daemon they rarely get this far: see early.
+func dispatch(args []string) int {
+	if early.Unanswered != nil {
+		return invoke.HookHere(*early.Unanswered, answerHook)
+	}
+	if len(args) > 1 && args[0] == "run" {
+		if options, err := client.ParseRun(args[1:]); err == nil {
+			return invoke.Run(options, early.Unserved)
+		}
+	}
+	return execute(args)
+}
+
+func runHook(args []string) int { return invoke.HookHere(client.ReadHook(args), answerHook) }

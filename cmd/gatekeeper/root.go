@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
 // exitError is the status of a subcommand that failed, or was called wrongly.
@@ -36,6 +39,15 @@ command to what was decided.`,
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newCheckCommand(),
+		newRunCommand(),
+		newHookCommand(),
+		newApproveCommand(),
+		newJobsCommand(),
+		newLockdownCommand(),
+		newServeCommand(),
+		newStatusCommand(),
+		newStopCommand(),
 		newInstallCommand(),
 		newLogCommand(),
 		newUninstallCommand(),
@@ -56,7 +68,7 @@ func execute(args []string) int {
 	case errors.As(err, &status):
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "gatekeeper:", err)
+	fmt.Fprintln(os.Stderr, "gatekeeper:", gate.Sanitize(os.Environ(), err.Error()))
 	return exitError
 }
 
@@ -73,4 +85,15 @@ func callerEnv(cmd *cobra.Command) []string {
 		return strings.HasPrefix(entry, "GATEKEEPER_POLICY=")
 	})
 	return append(env, "GATEKEEPER_POLICY="+file)
+}
+
+// withDirs makes a RunE of work that needs only gatekeeper's folders.
+func withDirs(work func(dirs locations.Dirs, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dirs, err := locations.For(callerEnv(cmd))
+		if err != nil {
+			return err
+		}
+		return work(dirs, args)
+	}
 }

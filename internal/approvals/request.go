@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,6 +29,8 @@ type Request struct {
 	Summary  string          `json:"command"`
 	Decision effect.Decision `json:"decision"`
 	Scope    Scope           `json:"scope"`
+	// Again is what the gate needs to judge the call once more, if it holds no secret.
+	Again json.RawMessage `json:"again,omitempty"`
 }
 
 type approval struct {
@@ -45,7 +48,7 @@ type approval struct {
 func (s Store) Wait(request Request) (string, error) {
 	err := s.locked(func() error {
 		var earlier Request
-		if s.read(waiting, request.Scope.Subject, &earlier) == nil && earlier.Scope.covers(request.Scope) {
+		if s.read(waiting, request.Scope.Subject, &earlier) == nil && earlier.Scope.Covers(request.Scope) {
 			request = earlier
 			return nil
 		}
@@ -125,7 +128,7 @@ func (s Store) Claim(claim Claim) (how How, ticketID string, err error) {
 	}
 	err = s.locked(func() error {
 		var found approval
-		if err := s.read(approved, subject, &found); err != nil || !found.Scope.covers(claim.Scope) {
+		if err := s.read(approved, subject, &found); err != nil || !found.Scope.Covers(claim.Scope) {
 			return unlessMissing(err)
 		}
 		if found.Spent {

@@ -35,8 +35,8 @@ func NewScope(decision effect.Decision, contained bool, subject ...string) Scope
 	return scope
 }
 
-// covers reports whether whoever approved s has approved other.
-func (s Scope) covers(other Scope) bool {
+// Covers reports whether whoever approved s has approved other.
+func (s Scope) Covers(other Scope) bool {
 	have, want := s.Grant, other.Grant
 	return s.Subject == other.Subject && subset(other.Reasons, s.Reasons) &&
 		(other.Contained || !s.Contained) &&

@@ -59,7 +59,7 @@ func (s Store) Redeem(id string, scope Scope) (How, error) {
 	}
 	var stored ticket
 	err := s.read(tickets, id, &stored)
-	if err == nil && !stored.Scope.covers(scope) {
+	if err == nil && !stored.Scope.Covers(scope) {
 		return "", ErrBeyond
 	}
 	if err == nil {

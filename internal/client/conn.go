@@ -75,8 +75,8 @@ func (c *Conn) send(id int, method string, params any, attached *os.File) error 
 	return nil
 }
 
-// receive reads up to the result, and hands output to show on the way.
-func (c *Conn) receive(result any, show func(Output) error) error {
+// receive reads up to the result, and hands on the notifications before it.
+func (c *Conn) receive(result any, notified func(method string, params json.RawMessage) error) error {
 	for {
 		line, err := c.lines.ReadBytes('\n')
 		if err != nil {
@@ -96,12 +96,8 @@ func (c *Conn) receive(result any, show func(Output) error) error {
 			return message.Error
 		case message.Method == "":
 			return json.Unmarshal(message.Result, result)
-		case message.Method == "output" && show != nil:
-			var output Output
-			if err := json.Unmarshal(message.Params, &output); err != nil {
-				return fmt.Errorf("reading from the daemon: %w", err)
-			}
-			if err := show(output); err != nil {
+		case notified != nil:
+			if err := notified(message.Method, message.Params); err != nil {
 				return err
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -14,7 +15,10 @@ const maxPayload = 16 << 20
 // hook that times out for consent, so it doesn't wait long.
 func ReadHook(args []string) HookCall {
 	call := HookCall{Args: args, Env: PinPaths(os.Environ(), ""), Dir: absolute(""), Parent: os.Getppid()}
-	call.Program, _ = os.Executable()
+	// An agent's rules name the path that was installed, which may be a link.
+	if call.Program = os.Args[0]; !filepath.IsAbs(call.Program) {
+		call.Program, _ = os.Executable()
+	}
 	payload, err := io.ReadAll(io.LimitReader(&timedReader{0, time.Now().Add(patience)}, maxPayload+1))
 	if err == nil && len(payload) <= maxPayload {
 		call.Payload = payload

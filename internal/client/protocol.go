@@ -71,6 +71,8 @@ type RunParams struct {
 	Stream bool `json:"stream,omitempty"`
 	// Merge sends standard error to standard output, which keeps their order.
 	Merge bool `json:"merge,omitempty"`
+	// NotifyStart asks for a "started" notification once the command is allowed.
+	NotifyStart bool `json:"notify_start,omitempty"`
 	// Input is the text of standard input.
 	Input string `json:"input,omitempty"`
 	// Attached says that standard input is the descriptor sent with the request.

@@ -17,10 +17,11 @@ import (
 type Streams struct {
 	Stdin          *os.File
 	Stdout, Stderr io.Writer
-	// Signals is called once the command is about to start, and gives what to
-	// pass on to it.
+	// Signals is called once the request is on its way, and gives what to pass on.
 	Signals func() <-chan os.Signal
 	Resized <-chan Size
+	// Started, if set, is called once the command is allowed.
+	Started func()
 }
 
 // OwnStreams are those of this process.
@@ -104,7 +105,7 @@ func (d Daemon) Run(params RunParams, streams Streams) (RunResult, error) {
 	}
 	defer conn.Close()
 	conn.input.deadline = time.Time{}
-	params.Attached = streams.Stdin != nil
+	params.Attached, params.NotifyStart = streams.Stdin != nil, streams.Started != nil
 	// The daemon acts on whole lines only, and this one didn't reach its end.
 	if err := conn.send(callID, "run", params, streams.Stdin); err != nil {
 		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
@@ -113,7 +114,7 @@ func (d Daemon) Run(params RunParams, streams Streams) (RunResult, error) {
 		defer conn.relay(streams.Signals(), streams.Resized)()
 	}
 	var result RunResult
-	err = conn.receive(&result, streams.show)
+	err = conn.receive(&result, streams.notified)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeLeaving {
 		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	} else if left(err) {
@@ -122,7 +123,17 @@ func (d Daemon) Run(params RunParams, streams Streams) (RunResult, error) {
 	return result, err
 }
 
-func (s Streams) show(output Output) error {
+func (s Streams) notified(method string, params json.RawMessage) error {
+	if method == "started" && s.Started != nil {
+		s.Started()
+	}
+	if method != "output" {
+		return nil
+	}
+	var output Output
+	if err := json.Unmarshal(params, &output); err != nil {
+		return fmt.Errorf("reading from the daemon: %w", err)
+	}
 	to := s.Stdout
 	if output.Stream == "stderr" {
 		to = s.Stderr
@@ -177,4 +188,10 @@ func (o RunOptions) Conclude(result RunResult, err error) int {
 		os.Stderr.WriteString("gatekeeper: " + note + "\n")
 	}
 	return result.ExitCode
+}
+
+// IsTerminal reports whether the descriptor is a terminal.
+func IsTerminal(fd int) bool {
+	_, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
+	return err == nil
 }

@@ -75,6 +75,12 @@ func (d Daemon) open(first func(*Conn, Build) error) (*Conn, error) {
 	}
 }
 
+// Sockets lists a daemon's socket, and then the names under which daemons that
+// it replaced listen until their jobs have ended.
+func Sockets(socket string) []string {
+	return []string{socket, socket + ".1", socket + ".2", socket + ".3"}
+}
+
 // Absent reports whether an error of Dial means that no daemon is running.
 func Absent(err error) bool {
 	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED)

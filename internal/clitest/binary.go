@@ -83,7 +83,7 @@ func NewBed(t testing.TB, files map[string]string) *Bed {
 			bed.Env[i] = "PATH=" + filepath.Dir(Binary(t)) + string(os.PathListSeparator) + path
 		}
 	}
-	t.Cleanup(func() { _ = bed.Command("stop", "--now").Run() })
+	t.Cleanup(func() { _ = bed.Command("stop").Run() })
 	return bed
 }
 

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gatekeeper/gatekeeper/internal/invoke"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
+)
+
+func newStopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop",
+		Short: "End the daemon, with its commands and jobs",
+		Args:  cobra.NoArgs,
+		RunE: withDirs(func(dirs locations.Dirs, _ []string) error {
+			stopped, err := invoke.Stop(dirs)
+			switch {
+			case err != nil:
+			case stopped:
+				fmt.Println("stopped")
+			default:
+				fmt.Println("no daemon is running")
+			}
+			return err
+		}),
+	}
+}

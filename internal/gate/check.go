@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// decisionDeadline is for a file system that hangs: the analysis itself is bounded.
+const decisionDeadline = 20 * time.Second
+
+// Check judges a request, and changes nothing. With an error there is no ruling.
+func (g *Gate) Check(ctx context.Context, request Request) (*Ruling, error) {
+	return within(ctx, func() (*Ruling, error) { return g.judge(request) })
+}
+
+// within gives up on a judgement that outlasts ctx or the deadline.
+func within(ctx context.Context, judge func() (*Ruling, error)) (*Ruling, error) {
+	ctx, cancel := context.WithTimeout(ctx, decisionDeadline)
+	defer cancel()
+	var ruling *Ruling
+	failure := make(chan error, 1)
+	go func() {
+		var err error
+		ruling, err = judge()
+		failure <- err
+	}()
+	select {
+	case err := <-failure:
+		if err != nil {
+			return nil, err
+		}
+		if ctx.Err() == nil {
+			return ruling, nil
+		}
+	case <-ctx.Done():
+	}
+	return nil, fmt.Errorf("no decision was reached in time: %w", context.Cause(ctx))
+}
+
+func (r *Ruling) applyPolicy() error {
+	r.Contained = !r.request.Uncontained && sandbox.Contained()
+	if call := r.request.MCP; call != nil {
+		decision, opinion := r.Policy.DecideMCP(call.Server, call.Tool)
+		if r.NoOpinion = !opinion; r.NoOpinion {
+			decision = effect.Decision{Verdict: effect.Allow}
+		}
+		r.decide(decision)
+		return nil
+	}
+	requested, err := r.site.requested(r.request)
+	if err != nil {
+		return err
+	}
+	r.decide(r.Policy.DecideRequest(r.Line, requested, r.Contained))
+	if tier := r.Policy.Sandbox.Tier; r.request.isCommand() && !r.Contained && (tier == string(sandbox.Full) || tier == string(sandbox.Basic)) {
+		r.refuse("sandbox.tier", "the policy demands the "+tier+" tier, and this command would run with no sandbox",
+			"Tell the user: `gatekeeper doctor` says what is missing here.")
+	}
+	return nil
+}
+
+// A Filter redacts what a tool other than the shell has returned.
+type Filter struct {
+	*redact.Redactor
+	gate   *Gate
+	ruling *Ruling
+}
+
+// Filter returns the caller's redactor, which also knows the workspace's secret files.
+func (g *Gate) Filter(request Request) (filter Filter, err error) {
+	defer settle(request.Env, &err)
+	ruling, err := g.locate(request)
+	if err != nil {
+		return Filter{}, err
+	}
+	return Filter{g.redactorFor(ruling.site, ruling.site.paths.Layout()), g, ruling}, nil
+}
+
+// Record notes in the audit log what was found in a tool's result, if anything was.
+func (f Filter) Record(found redact.Report) (err error) {
+	defer settle(f.ruling.request.Env, &err)
+	if len(found.Masked)+len(found.Injection) == 0 {
+		return nil
+	}
+	f.ruling.decide(effect.Decision{Verdict: effect.Allow})
+	_, err = f.gate.record(f.ruling, auditlog.Record{
+		Event:   auditlog.Hook,
+		Hooked:  true, // its decision is counted already
+		Outcome: auditlog.Outcome{Redactions: found.Masked, Injection: found.Injection},
+	})
+	return err
+}

@@ -1,0 +1,146 @@
+package gate
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+)
+
+const (
+	// jobLogSize is where a job's log starts again from nothing.
+	jobLogSize = 8 << 20
+	// keptJobLogs is how many logs of ended jobs stay, for finding out why they ended.
+	keptJobLogs = 16
+)
+
+// Runner returns the gate's sandbox, which it sets up on first use.
+func (g *Gate) Runner() *sandbox.Runner {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.runner == nil {
+		g.runner = sandbox.NewRunner(sandbox.Options{OneShot: !g.options.Resident, Handicap: g.options.Handicap})
+	}
+	return g.runner
+}
+
+func (g *Gate) startedRunner() *sandbox.Runner {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.runner
+}
+
+// Busy reports whether a command or a job is running.
+func (g *Gate) Busy() bool {
+	runner := g.startedRunner()
+	return runner != nil && runner.Busy()
+}
+
+// A Job is what outlives a command.
+type Job struct {
+	sandbox.Job
+	// Log is the file that gets its redacted output.
+	Log string `json:"log,omitempty"`
+}
+
+// Jobs lists the jobs that are running.
+func (g *Gate) Jobs() []Job {
+	jobs := []Job{}
+	if runner := g.startedRunner(); runner != nil {
+		for _, job := range runner.Jobs() {
+			jobs = append(jobs, Job{job, g.jobLogs.path(job.ID)})
+		}
+	}
+	return jobs
+}
+
+// jobOutput is called when processes outlive the command.
+func (r *run) jobOutput(job sandbox.Job) io.WriteCloser {
+	file, err := r.gate.jobLogs.create(job.ID)
+	if err != nil {
+		r.notes = append(r.notes, fmt.Sprintf("job %d keeps running, and its output is lost: %v", job.ID, err))
+		return jobWriter{io.Discard, func() {}}
+	}
+	r.notes = append(r.notes, fmt.Sprintf("job %d keeps running; what it prints from now on goes to %s", job.ID, file.Name()))
+	writer := r.output.forJob(&boundedFile{file: file})
+	return jobWriter{writer, func() {
+		_ = writer.Close()
+		file.Close()
+		r.gate.jobLogs.retire(job.ID)
+	}}
+}
+
+type jobWriter struct {
+	io.Writer
+	ended func()
+}
+
+func (w jobWriter) Close() error {
+	w.ended()
+	return nil
+}
+
+// A boundedFile starts again when it is full, so that its end is always current.
+// A full disk loses output, and doesn't end the job.
+type boundedFile struct {
+	file *os.File
+	size int64
+}
+
+func (b *boundedFile) Write(p []byte) (int, error) {
+	if b.size >= jobLogSize && b.file.Truncate(0) == nil {
+		b.size = 0
+	}
+	n, _ := b.file.WriteAt(p, b.size)
+	b.size += int64(n)
+	return len(p), nil
+}
+
+// jobLogs lie in the temp folder, where the agent's later commands may read them.
+type jobLogs struct {
+	mu    sync.Mutex
+	paths map[int]string
+	ended []int
+}
+
+func (l *jobLogs) create(id int) (*os.File, error) {
+	file, err := os.CreateTemp("/tmp", fmt.Sprintf("gatekeeper-job-%d-*.log", id))
+	if err != nil {
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.paths == nil {
+		l.paths = map[int]string{}
+	}
+	l.paths[id] = file.Name()
+	return file, nil
+}
+
+func (l *jobLogs) path(id int) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.paths[id]
+}
+
+func (l *jobLogs) retire(id int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended = append(l.ended, id); len(l.ended) > keptJobLogs {
+		os.Remove(l.paths[l.ended[0]])
+		delete(l.paths, l.ended[0])
+		l.ended = slices.Delete(l.ended, 0, 1)
+	}
+}
+
+func (l *jobLogs) removeAll() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, path := range l.paths {
+		os.Remove(path)
+	}
+	l.paths, l.ended = nil, nil
+}

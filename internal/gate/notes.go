@@ -1,0 +1,132 @@
+package gate
+
+import (
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// maxRefusals bounds the note on a command that tried many doors.
+const maxRefusals = 6
+
+// A refusal is something that the sandbox or the proxy stopped.
+type refusal struct {
+	kind   sandbox.RefusalKind
+	target string
+	// why is set where asking would not help.
+	why string
+}
+
+func (r refusal) String() string {
+	verb := map[sandbox.RefusalKind]string{
+		sandbox.RefusedRead: "reading", sandbox.RefusedWrite: "writing", sandbox.RefusedPort: "reaching this machine's port",
+	}[r.kind]
+	if verb == "" {
+		verb = "reaching"
+	}
+	return verb + " " + r.target
+}
+
+// request adds to extra what would have let it through.
+func (r refusal) request(extra effect.Grant) effect.Grant {
+	switch r.kind {
+	case sandbox.RefusedRead:
+		extra.Read = append(slices.Clip(extra.Read), r.target)
+	case sandbox.RefusedWrite:
+		extra.Write = append(slices.Clip(extra.Write), r.target)
+	case sandbox.RefusedHost:
+		extra.Hosts = append(slices.Clip(extra.Hosts), r.target)
+	case sandbox.RefusedPort:
+		port, _ := strconv.Atoi(r.target)
+		extra.Ports = append(slices.Clip(extra.Ports), port)
+	default:
+		extra.Unconfined = true
+	}
+	return extra
+}
+
+func (r *run) refusals() (all []refusal) {
+	if r.kit != nil {
+		for _, stopped := range r.kit.Refusals() {
+			next := refusal{kind: sandbox.RefusedHost, target: stopped.Host}
+			if stopped.Port != 80 && stopped.Port != 443 {
+				next.target = net.JoinHostPort(stopped.Host, strconv.Itoa(stopped.Port))
+			}
+			if !stopped.Grantable {
+				next.why = stopped.Reason
+			}
+			all = append(all, next)
+		}
+	}
+	for _, stopped := range r.outcome.Refusals {
+		next := refusal{kind: stopped.Kind, target: stopped.Target}
+		if stopped.Kind == sandbox.RefusedHost {
+			next.why = "the program doesn't use the proxy that HTTPS_PROXY names, which is the only way out"
+		}
+		all = append(all, next)
+	}
+	return slices.Compact(all)
+}
+
+// explain gathers what the reader of the output should be told after it.
+func (r *run) explain(refusals []refusal, found redact.Report) []string {
+	notes := r.explainRefusals(refusals)
+	if exceeded := r.outcome.Exceeded; exceeded != nil {
+		notes = append(notes, exceeded.Message)
+		if r.launch.Timeout > r.spec.Limits.Timeout && exceeded.Key == "limits.timeout" {
+			notes = append(notes, "--timeout can only shorten the policy's limit")
+		}
+	}
+	for _, change := range r.outcome.Changes {
+		notes = append(notes, change.Message)
+	}
+	notes = slices.Concat(notes, r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	return mapped(notes, func(note string) string { return printable(r.output.redactor(), note) })
+}
+
+// explainRefusals names each refusal, and then the line that asks for all that
+// the policy doesn't deny outright.
+func (r *run) explainRefusals(refusals []refusal) (notes []string) {
+	extra, askable := r.ruling.request.Extra, false
+	for _, stopped := range refusals[:min(len(refusals), maxRefusals)] {
+		if stopped.why == "" && r.ruling.denies(stopped.request(effect.Grant{})) {
+			stopped.why = "the policy denies that, so do without it"
+		}
+		if stopped.why != "" {
+			notes = append(notes, fmt.Sprintf("the sandbox refused %s: %s", stopped, stopped.why))
+			continue
+		}
+		notes = append(notes, fmt.Sprintf("the sandbox refused %s", stopped))
+		extra, askable = stopped.request(extra), true
+	}
+	if left := len(refusals) - maxRefusals; left > 0 {
+		notes = append(notes, fmt.Sprintf("the sandbox refused %d more, which `gatekeeper log --json` lists", left))
+	}
+	if askable {
+		notes = append(notes, "if the command needs that, ask for it with: "+r.ruling.requestLine(extra))
+	}
+	return notes
+}
+
+func (r *Ruling) denies(extra effect.Grant) bool {
+	requested, err := r.site.requested(Request{Dir: r.request.Dir, Extra: extra})
+	return err != nil || r.Policy.DecideRequest(effect.Line{}, requested, r.Contained).Verdict == effect.Deny
+}
+
+// requestLine quotes the command only where it would still be the same once printed.
+func (r *Ruling) requestLine(extra effect.Grant) string {
+	command := r.request.Command
+	if len(command) > 400 || r.Printable(command) != command {
+		command = "THE SAME COMMAND"
+	}
+	args := client.RunOptions{Extra: extra}.Args()
+	return "gatekeeper run " + client.ShellWords(args[:len(args)-1]) + " '" + strings.ReplaceAll(command, "'", `'\''`) + "'"
+}

@@ -1,0 +1,54 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/auditlog"
+)
+
+// Run judges a command and, if it may run, runs it. A refusal is a Result; an
+// error means that gatekeeper itself failed.
+func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result Result, err error) {
+	defer settle(request.Env, &err)
+	g.Runner().Prepare()
+
+	ruling, err := g.Check(ctx, request) // text → effects → decision
+	if err != nil {
+		return Result{}, err
+	}
+	if err := ruling.authorize(launch); err != nil { // rate limit, ticket, approval
+		return Result{}, err
+	}
+	entry, err := g.record(ruling, auditlog.Record{Event: auditlog.Run, Hooked: launch.Hooked})
+	if ruling.Verdict != effect.Allow {
+		return ruling.refusal(err), nil
+	}
+	if err != nil && !launch.Hooked {
+		return Result{}, fmt.Errorf("the command did not run: %w", err)
+	}
+
+	run := g.newRun(ruling, launch)
+	defer run.release()
+	err = run.provide(ctx) // grant → paths, credentials, proxy; redaction of the output
+	if err == nil {
+		err = run.execute(ctx) // real bash in the sandbox
+	}
+	return run.conclude(entry, err), err // notes, and the outcome's record
+}
+
+// judge is the deciding half of the pipeline. It changes nothing.
+func (g *Gate) judge(request Request) (ruling *Ruling, err error) {
+	defer settle(request.Env, &err)
+	if ruling, err = g.locate(request); err != nil { // workspace, policy, scrubbed environment
+		return nil, err
+	}
+	if ruling.Line, err = ruling.site.effects(ruling.request); err != nil { // shellparse, allowlist, pathguard
+		return nil, err
+	}
+	if err := ruling.applyPolicy(); err != nil {
+		return nil, err
+	}
+	return ruling, ruling.heedLockdown()
+}

@@ -1,0 +1,220 @@
+package gate
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/envscrub"
+	"github.com/gatekeeper/gatekeeper/internal/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/provision"
+	"github.com/gatekeeper/gatekeeper/internal/report"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+)
+
+// A Launch says how a command is to be run, if it may be.
+type Launch struct {
+	// Ticket is what a hook issued for it.
+	Ticket string
+	// Hooked says that a hook has recorded and counted it.
+	Hooked bool
+	// Background makes it a job, with no limit on its wall time.
+	Background bool
+	// Timeout, if set, shortens the policy's limit.
+	Timeout   time.Duration
+	ReportDir bool
+	Umask     *int
+
+	Stdin io.Reader
+	// Stdout and Stderr keep their order if they are the same writer.
+	Stdout, Stderr io.Writer
+	// Watched lifts the output cap, at which a screen that someone follows would freeze.
+	Watched  bool
+	Terminal *sandbox.Terminal
+	Signals  <-chan os.Signal
+	// Started, if set, is called just before an allowed command starts.
+	Started func()
+}
+
+// A Result is a decision and what came of it.
+type Result struct {
+	effect.Decision
+	// Ran is false for a command that was refused, and Waiting may then be set.
+	Ran      bool
+	Waiting  string
+	ExitCode int
+	Tier     sandbox.Tier
+	// Dir is the shell's final directory, if that was asked for.
+	Dir string
+	// Notes are for the reader of the output.
+	Notes []string
+}
+
+func (r *Ruling) refusal(unrecorded error) Result {
+	result := Result{Decision: r.Decision, Waiting: r.Waiting, Notes: []string{report.Plain(r.Decision)}}
+	if r.Warning != "" {
+		result.Notes = append(result.Notes, r.Warning)
+	}
+	if unrecorded != nil {
+		result.Notes = append(result.Notes, r.Printable(unrecorded.Error()))
+	}
+	return result
+}
+
+// A run is one allowed command on its way through the sandbox.
+type run struct {
+	gate   *Gate
+	ruling *Ruling
+	launch Launch
+
+	spec    sandbox.Spec
+	kit     *provision.Kit
+	output  *output
+	outcome sandbox.Result
+	took    time.Duration
+	notes   []string
+
+	// done is closed when the command and its jobs have ended.
+	done  chan struct{}
+	ended sync.Once
+}
+
+func (g *Gate) newRun(ruling *Ruling, launch Launch) *run {
+	return &run{gate: g, ruling: ruling, launch: launch, done: make(chan struct{})}
+}
+
+// provide turns the grant into the sandbox's spec, and sets up what it lends.
+func (r *run) provide(ctx context.Context) (err error) {
+	site, grant := r.ruling.site, r.ruling.exact.Grant
+	layout := site.paths.Layout()
+	r.output = newOutput(r.gate.redactorFor(site, layout), r.launch, site.policy.Output.Cap)
+	r.spec = r.baseSpec()
+	if grant.Unconfined || !sandbox.Contained() {
+		r.spec.Tier = sandbox.Unconfined
+		if grant.Unconfined || len(grant.Credentials)+len(grant.Hosts)+len(grant.Registries) > 0 {
+			r.spec.Env = withCredentials(r.ruling.request.Env, site.policy.Env.Pass)
+		}
+		return nil
+	}
+	if err := confine(&r.spec, site, layout, grant); err != nil {
+		return err
+	}
+	r.spec.Read = append(r.spec.Read, r.gate.programs()...)
+	r.kit, err = provision.Open(ctx, provision.Request{
+		Grant:     grant,
+		Line:      r.ruling.Line,
+		CallerEnv: r.ruling.request.Env,
+		Env:       r.spec.Env,
+		Dir:       r.spec.Dir,
+		Writable:  slices.Concat(layout.Worktrees, layout.Temp, layout.Writable),
+		Named:     site.policy.Network.Hosts,
+		Bundles:   bundles(site.policy.Policy),
+		Program:   r.gate.program,
+		Scratch:   site.scratchDir(),
+		CacheDir:  site.dirs.State,
+		Mask:      r.output.mask,
+	})
+	if err != nil {
+		return err
+	}
+	r.spec.Env, r.spec.Proxy, r.spec.Sockets = r.kit.Env, r.kit.Serve, r.kit.Sockets
+	r.spec.Read = append(r.spec.Read, r.kit.Read...)
+	r.spec.Write = append(r.spec.Write, r.kit.Write...)
+	r.spec.HostPorts = append(r.spec.HostPorts, r.kit.Ports...)
+	return nil
+}
+
+// withCredentials is the environment of a command that finds its own way to
+// hosts and keys. It still lacks what would change the meaning of the text.
+func withCredentials(env, pass []string) []string {
+	pass = slices.Clone(pass)
+	for _, entry := range env {
+		name, _, _ := strings.Cut(entry, "=")
+		if !envscrub.Injects(name) && !strings.HasPrefix(name, "GIT_") && name != "CDPATH" {
+			pass = append(pass, name)
+		}
+	}
+	kept, _ := envscrub.Scrub(env, pass)
+	return kept
+}
+
+func (r *run) execute(ctx context.Context) (err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	runner := r.gate.Runner()
+	go watchLockdown(r.ruling.site.dirs, r.done, func() {
+		cancel(errLockdown)
+		runner.KillAll()
+	})
+	limits := r.ruling.Policy.Limits
+	runner.SetQueue(sandbox.Queue{Concurrency: limits.Concurrency, MemoryBudget: limits.TotalMemory, MemoryPressure: float64(limits.MemoryPressure)})
+	r.spec.Env = append(slices.Clip(r.spec.Env), InsideVariable+"=1")
+
+	if r.launch.Started != nil {
+		r.launch.Started()
+	}
+	started := time.Now()
+	r.outcome, err = runner.Run(ctx, r.spec)
+	r.took = time.Since(started) - r.outcome.Waited
+	if cause := context.Cause(ctx); cause != nil {
+		r.notes = append(r.notes, "the command was ended: "+cause.Error())
+	} else if locked, _ := LockedDown(r.ruling.site.dirs); locked && r.outcome.Signal != 0 {
+		r.notes = append(r.notes, "the command was ended: "+errLockdown.Error())
+	}
+	return err
+}
+
+// conclude ends the output, explains what got in the way, and records the outcome.
+func (r *run) conclude(entry auditlog.Record, failure error) Result {
+	found := r.output.close()
+	refusals := r.refusals()
+	outcome := auditlog.Outcome{
+		Tier:       string(r.outcome.Tier),
+		DurationMS: r.took.Milliseconds(),
+		Redactions: found.Masked,
+		Injection:  found.Injection,
+	}
+	for _, refusal := range refusals {
+		outcome.Refusals = append(outcome.Refusals, r.output.redactor().String(refusal.String()))
+	}
+	if failure != nil {
+		outcome.Error = failure.Error()
+	} else {
+		outcome.ExitCode = &r.outcome.ExitCode
+	}
+	err := r.gate.AuditLog(r.ruling.site.dirs.State).Finish(entry, outcome, r.ruling.privacy())
+	if err != nil && !r.launch.Hooked {
+		r.notes = append(r.notes, "the command's outcome was not recorded: "+err.Error())
+	}
+	r.gate.log.Info().Str("id", entry.ID).Str("tier", outcome.Tier).Any("exit_code", outcome.ExitCode).
+		Int64("duration_ms", outcome.DurationMS).Msg("finished")
+	return Result{
+		Decision: r.ruling.Decision,
+		Ran:      failure == nil,
+		ExitCode: r.outcome.ExitCode,
+		Tier:     r.outcome.Tier,
+		Dir:      r.outcome.Dir,
+		Notes:    r.explain(refusals, found),
+	}
+}
+
+// release gives back what was lent, unless a job still needs it.
+func (r *run) release() {
+	if r.outcome.Job == nil {
+		r.end()
+	}
+}
+
+func (r *run) end() {
+	r.ended.Do(func() {
+		close(r.done)
+		if r.kit != nil {
+			r.kit.Close()
+		}
+	})
+}
