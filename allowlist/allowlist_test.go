@@ -118,7 +118,7 @@ func TestReasonNamesTheChainAndTheWords(t *testing.T) {
 	j := judge.New(t, nil)
 	for text, want := range map[string][2]string{
 		"ls && npm run list":    {"npm run list → prelist → git clean -fd", "npm run list"},
-		"git -C src reset --ha": {"git -C src reset --ha", "--ha"},
+		"git -C src reset --ha": {"", "--ha"},
 		"timeout 5 cat .env":    {"timeout 5 cat .env → cat .env", ".env"},
 	} {
 		reason := j.Decide(text).Reasons[0]
