@@ -2,21 +2,33 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/harness"
+	"github.com/gatekeeper/gatekeeper/internal/harness/setup"
 )
 
 func newHookCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "hook AGENT",
-		Short: "Answer an agent's pre-execution hook",
-		RunE:  func(_ *cobra.Command, args []string) error { return exitStatus(runHook(args)) },
+		Short: "Answer an agent's hook, on standard input and output",
+		Long: `Answer an agent's hook. Agents call this once install has set them up.
+
+Before a tool runs, judge the call, and rewrite a command to gatekeeper run.
+After a file, fetch or MCP tool, redact its output. Input that can't be read
+ends in exit status 2, which every agent takes for a refusal.
+
+Agents: ` + strings.Join(setup.Names(), ", ") + ".",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: setup.Names(),
+		RunE:      func(_ *cobra.Command, args []string) error { return exitStatus(runHook(args)) },
 	}
 }
 
-func answerHook(context.Context, *gate.Gate, client.HookCall) client.HookAnswer {
-	return client.HookAnswer{Stderr: "gatekeeper: this build knows no agent\n", Exit: 2}
+func answerHook(ctx context.Context, g *gate.Gate, call client.HookCall) client.HookAnswer {
+	return harness.Answer(ctx, g, call)
 }

@@ -51,6 +51,7 @@ command to what was decided.`,
 		newInstallCommand(),
 		newLogCommand(),
 		newUninstallCommand(),
+		newDoctorCommand(),
 		newVersionCommand(),
 	)
 	return root

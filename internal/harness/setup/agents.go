@@ -144,7 +144,7 @@ func Find(name string) (*Agent, error) {
 
 // Present reports whether the agent has a settings folder, or a program on PATH.
 func (a *Agent) Present(site Site) bool {
-	if _, err := os.Stat(a.userFolder(site)); err == nil {
+	if _, err := os.Stat(a.Folder(site.Env)); err == nil {
 		return true
 	}
 	for _, program := range a.programs {
@@ -155,23 +155,24 @@ func (a *Agent) Present(site Site) bool {
 	return false
 }
 
-func (a *Agent) userFolder(site Site) string {
-	if moved := locations.Getenv(site.Env, a.variable); a.variable != "" && filepath.IsAbs(moved) {
+// Folder is where the agent keeps the user's settings.
+func (a *Agent) Folder(env []string) string {
+	if moved := locations.Getenv(env, a.variable); a.variable != "" && filepath.IsAbs(moved) {
 		return filepath.Join(moved, a.below)
 	}
-	return filepath.Join(locations.Getenv(site.Env, "HOME"), a.folder)
+	return filepath.Join(locations.Getenv(env, "HOME"), a.folder)
 }
 
 func (a *Agent) hookFile(site Site, scope Scope) string {
 	if scope == Project {
 		return filepath.Join(site.Workspace, a.projectFile)
 	}
-	return filepath.Join(a.userFolder(site), a.userFile)
+	return filepath.Join(a.Folder(site.Env), a.userFile)
 }
 
-// OwnPath is the path by which hooks should call this binary. It prefers the
+// ownPath is the path by which hooks should call this binary. It prefers the
 // name on PATH, which is often a link that outlives an upgrade.
-func OwnPath(env []string) (string, error) {
+func ownPath(env []string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err

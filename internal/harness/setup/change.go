@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/gatekeeper/gatekeeper/internal/atomicfile"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 )
 
@@ -92,30 +92,11 @@ func (c Change) apply() error {
 	if c.New == nil {
 		return os.Remove(target)
 	}
-	if err := replaceFile(target, c.New); err != nil {
+	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		return err
+	}
+	if err := atomicfile.Replace(target, c.New); err != nil {
 		return fmt.Errorf("writing %s: %w", c.Path, err)
 	}
 	return nil
-}
-
-// replaceFile keeps the file's mode and owner. A reader sees the old text or the new.
-func replaceFile(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), ".gatekeeper-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	if info, err := os.Stat(path); err == nil {
-		owner := info.Sys().(*syscall.Stat_t)
-		_ = draft.Chown(int(owner.Uid), int(owner.Gid))
-		_ = draft.Chmod(info.Mode().Perm())
-	}
-	_, err = draft.Write(text)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }

@@ -35,7 +35,7 @@ type codexSettings struct {
 }
 
 func (a *Agent) codexConfig(site Site) string {
-	return filepath.Join(a.userFolder(site), "config.toml")
+	return filepath.Join(a.Folder(site.Env), "config.toml")
 }
 
 func parseCodexSettings(text []byte) (settings codexSettings, err error) {

@@ -157,7 +157,7 @@ func (in *inspection) settingsFiles() []string {
 			files = append(files, found...)
 		}
 	}
-	gather(in.userFolder(in.site), in.otherUserFiles)
+	gather(in.Folder(in.site.Env), in.otherUserFiles)
 	if in.site.Workspace != "" {
 		gather(in.site.Workspace, append([]string{in.projectFile}, in.otherProjectFiles...))
 	}

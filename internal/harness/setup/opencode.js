@@ -29,14 +29,14 @@ function consult(payload) {
 
 export const Gatekeeper = async ({ directory }) => {
   let servers = []
-  const modes = new Map()
-  const context = (input) => ({ directory, servers, mode: modes.get(input.sessionID), input })
+  const agents = new Map()
+  const context = (input) => ({ directory, servers, agent: agents.get(input.sessionID), input })
   return {
     config: async (config) => {
       servers = Object.keys(config.mcp ?? {})
     },
     "chat.params": async (input) => {
-      modes.set(input.sessionID, input.agent?.name ?? input.agent)
+      agents.set(input.sessionID, input.agent?.name ?? input.agent)
     },
     // OpenCode only sees changes that are made in place.
     "tool.execute.before": async (input, output) => {

@@ -95,7 +95,7 @@ func plugin(program string) string {
 }
 
 func (a *Agent) geminiPolicy(site Site) string {
-	return filepath.Join(a.userFolder(site), "policies", "gatekeeper.toml")
+	return filepath.Join(a.Folder(site.Env), "policies", "gatekeeper.toml")
 }
 
 // geminiRule has the lowest priority, so that each of the user's own rules

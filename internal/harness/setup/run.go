@@ -18,7 +18,7 @@ func NewSite(env []string, dir, program string) (Site, error) {
 		return Site{}, err
 	}
 	if program == "" {
-		if program, err = OwnPath(env); err != nil {
+		if program, err = ownPath(env); err != nil {
 			return Site{}, err
 		}
 	} else if findProgram(env, program) == "" {
@@ -98,10 +98,10 @@ func (job Job) runFor(agent *Agent, out io.Writer) error {
 	}
 	for _, finding := range agent.Inspect(job.Site) {
 		if finding.Level == Failure {
-			err = errors.Join(err, fmt.Errorf("installed, but %s (fix: %s)", finding.Text, finding.Fix))
+			fmt.Fprintf(out, "%s: WARNING: %s\n  fix: %s\n", agent.Name, finding.Text, finding.Fix)
 		} else if finding.Level == Warning {
 			fmt.Fprintf(out, "%s: note: %s\n", agent.Name, finding.Text)
 		}
 	}
-	return err
+	return nil
 }

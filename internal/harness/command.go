@@ -1,0 +1,39 @@
+package harness
+
+import (
+	"context"
+	"errors"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
+)
+
+const planMode = "plan"
+
+// ruleOnCommand also returns the run that is to replace the command.
+func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *client.RunOptions, error) {
+	text, ok := c.input["command"].(string)
+	if !ok {
+		return nil, nil, errors.New("the tool's input has no command")
+	}
+	run := c.unwrap(text)
+	request := c.request()
+	request.Command, request.Extra = run.Command, run.Extra
+	ruling, err := g.Check(ctx, request)
+	if err != nil {
+		return nil, nil, err
+	}
+	if run.Policy != "" {
+		ruling.Tighten(effect.Reason{Verdict: effect.Deny, Effect: effect.Tamper, Rule: "tamper", Words: "--policy",
+			Message: "the command chooses its own policy", Advice: "Give the command without --policy."})
+	}
+	// An allow from the hook would lift the plan mode's own check.
+	if grant := ruling.Grant; c.mode == planMode && (len(grant.Write) > 0 || grant.GitConfig) {
+		ruling.Tighten(effect.Reason{Verdict: effect.Ask, Effect: effect.Write, Rule: "plan-mode",
+			Message: "the command may change files, and the agent is in plan mode", Advice: "Only read until the plan is accepted."})
+	}
+	run.Hooked, run.Agent, run.Workspace, run.Background = true, c.agent.name, c.root, c.background
+	c.enforceOwnRules(ruling, run)
+	return ruling, &run, nil
+}

@@ -1,0 +1,120 @@
+package harness
+
+import (
+	"io"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// A result is a tool's output, redacted, in the shape in which it came.
+type result struct {
+	output  any
+	changed bool
+	// warning is for the model, if the output looks like prompt injection.
+	warning string
+}
+
+// redactOutput leaves a shell's output alone, which was redacted as it ran.
+func (c *call) redactOutput(g *gate.Gate) (r result) {
+	if c.class == unknown || c.class == shell {
+		return result{}
+	}
+	request := c.request()
+	// The request only labels the record, and must not be taken for a command.
+	request.MCP = &gate.MCPCall{Server: "result of", Tool: c.tool}
+	filter, err := g.Filter(request)
+	if err != nil {
+		withheld := "gatekeeper could not check this output, so it is withheld: " + err.Error()
+		return result{output: mapText(c.output, func(string) string { return withheld }), changed: true}
+	}
+	var found redact.Report
+	r.output = mapText(c.output, func(text string) string {
+		var masked strings.Builder
+		writer := filter.Writer(&masked)
+		_, _ = io.WriteString(writer, text)
+		_ = writer.Close()
+		found.Add(writer.Report())
+		r.changed = r.changed || masked.String() != text
+		return masked.String()
+	})
+	// The tool has run, and its call is on record: a full disk must not undo the masking.
+	_ = filter.Record(found)
+	r.warning = found.Warning()
+	return r
+}
+
+// mapText changes the strings in decoded JSON, but for tags and encoded media.
+func mapText(value any, change func(string) string) any {
+	switch value := value.(type) {
+	case string:
+		return change(value)
+	case []any:
+		for i, item := range value {
+			value[i] = mapText(item, change)
+		}
+	case map[string]any:
+		for key, member := range value {
+			if !isTagOrMedia(value, key) {
+				value[key] = mapText(member, change)
+			}
+		}
+	}
+	return value
+}
+
+func isTagOrMedia(parent object, key string) bool {
+	text, isText := parent[key].(string)
+	switch key {
+	case "type":
+		return isText && len(text) < 16
+	case "data", "blob":
+		return isText && (parent["mimeType"] != nil || parent["media_type"] != nil)
+	case "base64":
+		return isText && (parent["originalSize"] != nil || parent["type"] != nil)
+	case "url":
+		return strings.HasPrefix(text, "data:") && parent["mime"] != nil
+	}
+	return false
+}
+
+// plainText is what a model would read of an output, for agents that only take text in its place.
+func plainText(output any) string {
+	switch output := output.(type) {
+	case nil:
+		return ""
+	case string:
+		return output
+	case []any:
+		parts := make([]string, len(output))
+		for i, item := range output {
+			parts[i] = plainText(item)
+		}
+		return strings.Join(parts, "\n")
+	case map[string]any:
+		switch {
+		case output["structuredContent"] != nil:
+			return plainText(output["content"]) + "\n" + encode(output["structuredContent"])
+		case output["text"] != nil:
+			return plainText(output["text"])
+		case output["content"] != nil:
+			return plainText(output["content"])
+		case output["inlineData"] != nil || output["mimeType"] != nil:
+			return "(media left out)"
+		}
+	}
+	return encode(output)
+}
+
+func (r result) withWarning(text string) string {
+	if r.warning == "" {
+		return text
+	}
+	return text + "\n" + r.warning
+}
+
+// asError is for agents that can only replace an output with an error.
+func (r result) asError() string {
+	return r.withWarning("The tool did run. This is its output, in which gatekeeper has masked secrets:\n" + plainText(r.output))
+}
