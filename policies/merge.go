@@ -56,8 +56,8 @@ func (p *Policy) merge(layers []layer, paths *reader) {
 		}
 	}
 
-	m.assign(layer{file: presets()[standard]}, presets()[standard].assignments)
-	m.assign(layer{file: presets()[p.Preset]}, presetSettings(p.Preset))
+	m.assign(layer{file: preset(standard)}, preset(standard).assignments)
+	m.assign(layer{file: preset(p.Preset)}, presetSettings(p.Preset))
 	for _, l := range layers {
 		if l.standing != free {
 			m.assign(l, presetSettings(l.preset))

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"embed"
+	"errors"
 	"slices"
 	"sync"
 
@@ -15,19 +16,23 @@ var presetFS embed.FS
 
 func presetFile(name string) string { return "preset:" + name }
 
-var presets = sync.OnceValue(func() map[string]*file {
-	files := map[string]*file{}
+// presets returns each preset, which is parsed on first use.
+var presets = sync.OnceValue(func() map[string]func() *file {
+	files := map[string]func() *file{}
 	for _, name := range []string{standard, "readonly", "autonomous"} {
-		data, err := presetFS.ReadFile("presets/" + name + ".toml")
-		if err == nil {
-			files[name], err = (&reader{name: presetFile(name), builtin: true}).parse(data)
-		}
-		if err != nil {
-			panic(err) // the files are part of the program, and every test loads them
-		}
+		files[name] = sync.OnceValue(func() *file {
+			data, unread := presetFS.ReadFile("presets/" + name + ".toml")
+			f, err := (&reader{name: presetFile(name), builtin: true}).parse(data)
+			if err := errors.Join(unread, err); err != nil {
+				panic(err) // the files are part of the program, and the tests load them all
+			}
+			return f
+		})
 	}
 	return files
 })
+
+func preset(name string) *file { return presets()[name]() }
 
 // presetRules returns a preset's rules in order, and none for no name.
 func presetRules(name string) []*EffectRule {
@@ -35,9 +40,9 @@ func presetRules(name string) []*EffectRule {
 	case "":
 		return nil
 	case standard:
-		return presets()[standard].effects
+		return preset(standard).effects
 	}
-	return slices.Concat(presets()[name].effects, presets()[standard].effects)
+	return slices.Concat(preset(name).effects, preset(standard).effects)
 }
 
 // presetSettings returns the settings in which a preset differs from the standard one.
@@ -45,7 +50,7 @@ func presetSettings(name string) []assignment {
 	if name == "" || name == standard {
 		return nil
 	}
-	return presets()[name].assignments
+	return preset(name).assignments
 }
 
 func fixedFloor() *floor {

@@ -4,6 +4,7 @@
 package tomldoc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,15 +84,38 @@ type builder struct {
 	file       string
 	parser     unstable.Parser
 	lineStarts []int
+	// A preset is parsed at each start of the program, so values are allocated in
+	// batches, and their strings are cut from one copy of the text.
+	text  string
+	spare []Value
+}
+
+func (b *builder) newValue(v Value) *Value {
+	if len(b.spare) == cap(b.spare) {
+		b.spare = make([]Value, 0, 32)
+	}
+	b.spare = append(b.spare, v)
+	return &b.spare[len(b.spare)-1]
+}
+
+func (b *builder) textOf(node *unstable.Node) string {
+	raw := b.text[node.Raw.Offset:][:node.Raw.Length]
+	if len(raw) == len(node.Data)+2 {
+		raw = raw[1 : len(raw)-1]
+	}
+	if raw == string(node.Data) {
+		return raw
+	}
+	return string(node.Data)
 }
 
 // Parse reads a document, in UTF-8 or UTF-16. The name is only used in errors.
 func Parse(name string, data []byte) (*Value, error) {
 	data = ToUTF8(data)
-	b := &builder{file: name, lineStarts: []int{0}}
-	for i, c := range data {
-		if c == '\n' {
-			b.lineStarts = append(b.lineStarts, i+1)
+	b := &builder{file: name, text: string(data), lineStarts: make([]int, 1, 2+bytes.Count(data, []byte("\n")))}
+	for line := range bytes.Lines(data) {
+		if line[len(line)-1] == '\n' {
+			b.lineStarts = append(b.lineStarts, b.lineStarts[len(b.lineStarts)-1]+len(line))
 		}
 	}
 	b.parser.Reset(data)
@@ -153,7 +177,7 @@ func (b *builder) descend(table *Value, node *unstable.Node, by origin) (parent,
 		if len(table.Items) >= maxKeys {
 			return nil, nil, b.fail(at, "a table may hold at most %d keys", maxKeys)
 		}
-		last = &Value{Kind: Table, At: at, Key: string(parts.Node().Data), KeyAt: at}
+		last = b.newValue(Value{Kind: Table, At: at, Key: b.textOf(parts.Node()), KeyAt: at})
 	}
 	return table, last, nil
 }
@@ -178,7 +202,7 @@ func (b *builder) open(root *Value, node *unstable.Node) (*Value, error) {
 	}
 	switch {
 	case node.Kind == unstable.ArrayTable && known.Kind == Array && known.origin == header:
-		element := &Value{Kind: Table, At: fresh.At, origin: header}
+		element := b.newValue(Value{Kind: Table, At: fresh.At, origin: header, Items: make([]*Value, 0, 8)})
 		known.Items = append(known.Items, element)
 		return element, nil
 	case node.Kind == unstable.Table && known.origin == implied:
@@ -204,7 +228,7 @@ func (b *builder) fill(v *Value, node *unstable.Node) (err error) {
 	if node.Raw.Length > 0 {
 		v.At = b.position(int(node.Raw.Offset))
 	}
-	v.Text = string(node.Data)
+	v.Text = b.textOf(node)
 	switch node.Kind {
 	case unstable.String:
 		v.Kind = String
@@ -221,7 +245,7 @@ func (b *builder) fill(v *Value, node *unstable.Node) (err error) {
 	case unstable.Array:
 		v.Kind = Array
 		for children := node.Children(); err == nil && children.Next(); {
-			item := &Value{At: v.At}
+			item := b.newValue(Value{At: v.At})
 			v.Items = append(v.Items, item)
 			err = b.fill(item, children.Node())
 		}
