@@ -6,6 +6,7 @@ package main
 import (
 	"os"
 
+	"github.com/gatekeeper/gatekeeper/internal/blastradius"
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/early"
 	"github.com/gatekeeper/gatekeeper/internal/invoke"
@@ -16,6 +17,7 @@ import (
 func main() {
 	sandbox.Main()
 	provision.Main()
+	blastradius.Main()
 	os.Exit(dispatch(os.Args[1:]))
 }
 

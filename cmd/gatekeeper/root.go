@@ -52,6 +52,10 @@ command to what was decided.`,
 		newLogCommand(),
 		newUninstallCommand(),
 		newDoctorCommand(),
+		newInitCommand(),
+		newTrustCommand(),
+		newPolicyCommand(),
+		newBlastRadiusCommand(),
 		newVersionCommand(),
 	)
 	return root

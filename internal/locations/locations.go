@@ -33,7 +33,7 @@ type Dirs struct {
 	SpecDir string
 	// TrustFile pins the project policies that the user has trusted.
 	TrustFile string
-	Socket        string
+	Socket    string
 }
 
 // For finds the locations for an environment of NAME=value entries.

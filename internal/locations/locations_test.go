@@ -16,16 +16,16 @@ func mustFor(t *testing.T, env ...string) Dirs {
 
 func TestDefaultsLieInTheHomeFolder(t *testing.T) {
 	want := Dirs{
-		Home:          "/home/u",
-		Config:        "/home/u/.config/gatekeeper",
-		State:         "/home/u/.local/state/gatekeeper",
-		Cache:         "/home/u/.cache/gatekeeper",
-		Runtime:       "/home/u/.local/state/gatekeeper/run",
-		SystemPolicy:  "/etc/gatekeeper/policy.toml",
-		UserPolicy:    "/home/u/.config/gatekeeper/policy.toml",
-		SpecDir:       "/home/u/.config/gatekeeper/commands",
-		TrustFile:     "/home/u/.local/state/gatekeeper/trust.json",
-		Socket:        "/home/u/.local/state/gatekeeper/run/daemon.sock",
+		Home:         "/home/u",
+		Config:       "/home/u/.config/gatekeeper",
+		State:        "/home/u/.local/state/gatekeeper",
+		Cache:        "/home/u/.cache/gatekeeper",
+		Runtime:      "/home/u/.local/state/gatekeeper/run",
+		SystemPolicy: "/etc/gatekeeper/policy.toml",
+		UserPolicy:   "/home/u/.config/gatekeeper/policy.toml",
+		SpecDir:      "/home/u/.config/gatekeeper/commands",
+		TrustFile:    "/home/u/.local/state/gatekeeper/trust.json",
+		Socket:       "/home/u/.local/state/gatekeeper/run/daemon.sock",
 	}
 	if got := mustFor(t, "HOME=/old", "HOME=/home/u/", "HOMEBREW=x", "XDG_CONFIG_HOME=relative"); got != want {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -1,0 +1,9 @@
+//go:build !linux
+
+package blastradius
+
+import "errors"
+
+func mayGainPrivilege(targets) error { return errors.ErrUnsupported }
+
+func setUpRing(targets) error { return errors.ErrUnsupported }

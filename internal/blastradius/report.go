@@ -1,0 +1,177 @@
+package blastradius
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper/policies"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// A Machine is what the report says of the machine at hand.
+type Machine struct {
+	Support sandbox.Support
+	Layout  pathguard.Layout
+}
+
+// holdOn says how a claim is held on a machine.
+func (c claim) holdOn(support sandbox.Support) hold {
+	switch {
+	case support.Tier == sandbox.Full:
+		return c.full
+	case support.Tier == sandbox.Basic && (support.Broker || !c.needsBroker):
+		return c.basic
+	case c.basic == scrubbed || c.basic == masked:
+		return c.basic
+	}
+	return open
+}
+
+const introduction = `
+A hijacked agent can write any program into the workspace and run it. The first table of each section says what that
+program could then do. "Kernel" is enforced whatever the program is, and ` + "`gatekeeper blast-radius --verify`" + ` tries those
+lines on canaries of its own. The second table is only checked: it catches what a command line shows, which stops
+mistakes and not a program that hides its purpose.
+`
+
+const remainingGaps = `
+## Gaps that are left
+
+- What you approve runs with what it asked for. An approved ` + "`docker run` or `--unconfined`" + ` command has no sandbox at all.
+- Only what passes the agent's hook is judged. MCP servers, the agent's own process and text typed into a running command
+  are outside the sandbox. An agent's file tools are checked, not contained.
+- A change that is undone afterwards is in place while the command runs.
+- Secret files are known by name. In a very large workspace, those in its deeper folders may not be found.
+- Memory, process and disk limits are measured at intervals, so a command can overshoot them briefly.
+- Every command shares the machine's kernel: a flaw in it can undo all of the above.
+`
+
+const tiers = `
+The ` + "`full`" + ` tier needs user namespaces. Where they are forbidden, as in Docker, commands run in the ` + "`basic`" + ` tier. If that
+also lacks seccomp notifications, commands have no network, but may change the permissions of files outside and, before
+Linux 6.12, signal your other processes. With no Landlock of version 3 (Linux 6.2) nothing is contained, and project code asks.
+`
+
+// Write writes the report as Markdown. With no machine it describes both tiers, and names no path of this one.
+func Write(out io.Writer, p *policies.Policy, machine *Machine) {
+	fmt.Fprintf(out, "# Blast radius\n\nWritten by `gatekeeper blast-radius`, for the `%s` preset", p.Preset)
+	columns := []sandbox.Support{{Tier: sandbox.Full}, {Tier: sandbox.Basic, Broker: true}}
+	if machine == nil {
+		fmt.Fprint(out, ".\n", introduction, tiers)
+	} else {
+		columns = []sandbox.Support{machine.Support}
+		fmt.Fprintf(out, " on this machine, where the tier is `%s`.\n", machine.Support.Tier)
+		if machine.Support.Reason != "" {
+			fmt.Fprintf(out, "It is not `full`: %s\n", machine.Support.Reason)
+		}
+		fmt.Fprint(out, introduction)
+	}
+	contained := columns[0].Tier != sandbox.Unconfined
+	if verdict(p, effect.Effect{Kind: effect.ProjectCode}, contained) != effect.Allow {
+		fmt.Fprint(out, "\nHere project code doesn't run unasked. The first tables hold for what does run.\n")
+	}
+	for _, s := range sections() {
+		s.write(out, p, columns, contained)
+	}
+	writeList(out, "What the policy adds", additions(p))
+	if machine != nil {
+		writeList(out, "On this machine", places(machine.Layout))
+	}
+	fmt.Fprint(out, remainingGaps)
+}
+
+func (s section) write(out io.Writer, p *policies.Policy, columns []sandbox.Support, contained bool) {
+	fmt.Fprintf(out, "\n## %s\n\n| Can it %s |", s.title, strings.ToLower(s.title))
+	for _, support := range columns {
+		fmt.Fprintf(out, " `%s` |", support.Tier)
+	}
+	fmt.Fprintf(out, "\n|---|%s\n", strings.Repeat("---|", len(columns)))
+	for _, c := range s.claims {
+		fmt.Fprintf(out, "| %s |", c.what)
+		for _, support := range columns {
+			fmt.Fprintf(out, " %s |", c.holdOn(support))
+		}
+		fmt.Fprintln(out)
+	}
+	fmt.Fprint(out, "\n| Only checked | Verdict |\n|---|---|\n")
+	for _, c := range s.checks {
+		fmt.Fprintf(out, "| %s | %s |\n", c.what, verdict(p, c.effect, contained))
+	}
+}
+
+func verdict(p *policies.Policy, e effect.Effect, contained bool) effect.Verdict {
+	return p.Decide(effect.Line{Effects: []effect.Effect{e}}, contained).Verdict
+}
+
+func writeList(out io.Writer, title string, items []string) {
+	if len(items) > 0 {
+		fmt.Fprintf(out, "\n## %s\n\n", title)
+	}
+	for _, item := range items {
+		fmt.Fprintln(out, "-", redact.Escape(item))
+	}
+}
+
+// additions lists what the files open beyond the preset. The tables' "other" means other than these.
+func additions(p *policies.Policy) (items []string) {
+	meanings := map[string]string{
+		"paths.read": "read", "paths.write": "read and write", "network.hosts": "reach",
+		"network.host_ports": "reach the port", "env.pass": "see the variable",
+	}
+	for _, entry := range p.Entries() {
+		if verb, ok := meanings[entry.Key]; ok {
+			items = append(items, fmt.Sprintf("Any command can %s %s (%s).", verb, entry.Value, entry.Origin))
+		}
+	}
+	for _, rule := range p.Rules() {
+		if rule.Verdict == effect.Allow && !rule.Untrusted {
+			items = append(items, fmt.Sprintf("`%s` runs unasked%s (%s).", rule.Match, granted(rule), rule.Origin))
+		}
+	}
+	for _, rule := range p.EffectRules() {
+		if rule.Verdict == effect.Allow && !strings.HasPrefix(rule.File, "preset:") {
+			items = append(items, fmt.Sprintf("The effect `%s` is allowed (%s).", strings.Join(slices.Concat(rule.Kinds, rule.Zones, rule.Targets), " "), rule.Origin))
+		}
+	}
+	return items
+}
+
+func granted(rule *policies.Rule) (text string) {
+	if rule.Unconfined {
+		return ", **with no sandbox**"
+	}
+	add := func(verb string, count int, values any) {
+		if count > 0 {
+			text += fmt.Sprintf(", and can %s %s", verb, strings.Trim(fmt.Sprint(values), "[]"))
+		}
+	}
+	add("read", len(rule.Read), rule.Read)
+	add("write", len(rule.Write), rule.Write)
+	add("reach", len(rule.Hosts), rule.Hosts)
+	add("reach the ports", len(rule.Ports), rule.Ports)
+	add("use the credentials", len(rule.Credentials), rule.Credentials)
+	return text
+}
+
+func places(layout pathguard.Layout) (items []string) {
+	add := func(name string, paths ...[]string) {
+		if all := slices.Concat(paths...); len(all) > 0 {
+			items = append(items, name+": `"+strings.Join(all, "`, `")+"`")
+		}
+	}
+	add("Writable", layout.Worktrees, layout.Writable)
+	add("Temp folders", layout.Temp)
+	add("Build caches", layout.Caches)
+	add("Readable", layout.Readable)
+	add("Hidden", layout.Hidden)
+	add("Secret files", layout.Secrets)
+	if layout.Partial {
+		items = append(items, "The workspace is too large to search whole: name deeper secret files in `paths.secret`.")
+	}
+	return items
+}
