@@ -68,6 +68,9 @@ func (p *argumentParser) enter() error {
 		return err
 	}
 	p.tables, p.passed, p.command.Name = append(p.tables, t), nil, p.name
+	for i := range p.flags {
+		p.flags[i].foreign = p.flags[i].foreign || len(p.tables) == 2 && p.tables[0].syntax&ownFlags != 0
+	}
 	p.syntax = p.syntax&^(leading|bareFirst) | t.syntax
 	return nil
 }

@@ -98,7 +98,7 @@ func (in *invocation) anyFlag(tests []flagTest, strict bool) (met truth, at word
 	for _, flag := range in.flags {
 		this := flag.meets(tests)
 		named := slices.ContainsFunc(tests, func(test flagTest) bool { return slices.Contains(flag.spec.names, test.name) })
-		if strict && named && (this != yes || flag.doubtful) {
+		if strict && named && !flag.foreign && (this != yes || flag.doubtful) {
 			return min(this, maybe), flag.word
 		}
 		if this > met {
@@ -114,7 +114,7 @@ func (in *invocation) anyFlag(tests []flagTest, strict bool) (met truth, at word
 func (f *givenFlag) meets(tests []flagTest) (met truth) {
 	for _, test := range tests {
 		switch {
-		case !slices.Contains(f.spec.names, test.name):
+		case f.foreign, !slices.Contains(f.spec.names, test.name):
 		case test.value == nil:
 			return yes
 		default:

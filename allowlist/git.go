@@ -78,6 +78,9 @@ func (in *invocation) gitLocation(flag, variable string) (word, bool) {
 // readGit judges the settings that the call makes, opens aliases, and reads what roles can't say.
 func (in *invocation) readGit() bool {
 	in.checkGitSettings()
+	for _, folder := range in.values("--exec-path") {
+		in.unknownWord(folder, "takes its subcommands from another folder")
+	}
 	if len(in.tables) == 1 {
 		if len(in.operands) > 0 && known(in.operands[0]) {
 			in.gitAlias(in.operands[0], in.operands[1:])

@@ -67,7 +67,9 @@ type givenFlag struct {
 	values []word
 	// doubtful is set for a flag that may not be in force: negated, ambiguous or set to false.
 	doubtful bool
-	raises   bool
+	// foreign is set for a flag of the program that means something else to its subcommand, as git's -C does.
+	foreign bool
+	raises  bool
 }
 
 // begin records a call that happens in f.

@@ -2,8 +2,10 @@ package allowlist
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
@@ -147,6 +149,11 @@ func (in *invocation) pathPart() string {
 	return anything
 }
 
+// selectsID matches a jq filter that only narrows the forge's answer down to ids, which no user chooses.
+var selectsID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(([\w.\[\]]+|select\([^()|;]*\)) *\| *)*[\w.\[\]]*\.(id|databaseId|number|sha|oid|headRefOid)$`)
+})
+
 // printsTokens reports whether the call prints only numbers or plain names.
 func (in *invocation) printsTokens() bool {
 	if in.stray != nil {
@@ -166,6 +173,9 @@ func (in *invocation) printsTokens() bool {
 		return len(args) == 1 && (args[0].Text == "-u" || args[0].Text == "-g")
 	case "wc":
 		return len(in.operands) == 0 && len(args) == 1 && len(args[0].Text) == 2
+	case "gh":
+		queries := in.values("--jq")
+		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") && selectsID().MatchString(queries[0].Text)
 	case "date":
 		return len(args) > 0 && strings.HasPrefix(args[len(args)-1].Text, "+%") && strings.Trim(args[len(args)-1].Text[1:], "%sYmdHMSNFZ_-3") == ""
 	}

@@ -145,12 +145,13 @@ func (in *invocation) identify() (program string, ok bool) {
 		return name, true
 	}
 	in.checkEnvironment()
+	in.command.Steered = len(in.env) > 0
 	if strings.Contains(name, "/") {
 		return in.identifyFile(first)
 	}
 	if file, planted := in.searchPath(name); planted {
 		in.runProjectFile(file, part(first, file), in.args[1:])
-		in.inProject = true
+		in.inProject, in.command.Steered = true, true
 	}
 	return name, true
 }
@@ -183,7 +184,7 @@ func (in *invocation) identifyFile(first word) (program string, ok bool) {
 	// A project's own copy of a known tool, such as .venv/bin/pip or ./gradlew, does what that tool does.
 	folder := path.Base(path.Dir(first.Text))
 	if in.specs.knows(base) && (folder == ".bin" || strings.HasSuffix(base, "w") || !readable && (folder == "bin" || !resolved || base == "git" || base == "gatekeeper")) {
-		in.inProject = true
+		in.inProject, in.command.Steered = true, true
 		return base, true
 	}
 	in.checkPathArguments(in.args[1:])

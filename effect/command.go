@@ -19,6 +19,9 @@ type Command struct {
 	Operands []Argument
 	// Undescribed is set where no spec says which words are flags, values or subcommands.
 	Undescribed bool
+	// Steered is set where the line hands the program variables of its own, or
+	// PATH leads its name to a file of the project's.
+	Steered bool
 	// Code is the inline program of `python -c` and its kin.
 	Code string
 	// Text is the call as shell text. Used as a rule's match, it matches.

@@ -269,10 +269,15 @@ func (w *walker) timeClause(cmd *syntax.TimeClause, in states) outcome {
 		return either(in)
 	}
 	// The parser takes the -- of `time -- CMD` for the program, and bash skips it.
-	rest, dashed := strings.CutPrefix(w.written(cmd.Stmt), "--")
-	if !dashed {
+	if !strings.HasPrefix(w.written(cmd.Stmt), "--") {
 		return w.stmt(cmd.Stmt, in)
 	}
+	// It is printed anew, since its source has escapes where it stands in backquotes.
+	var printed strings.Builder
+	if err := syntax.NewPrinter().Print(&printed, cmd.Stmt); err != nil {
+		w.hazard(Opaque, w.span(cmd))
+	}
+	rest := restoreReturns(strings.TrimPrefix(printed.String(), "--"))
 	call := &Call{Args: []Word{NewWord("time")}, Via: w.via, Span: w.span(cmd)}
 	return w.evaluate(NewWord(rest), call, in)
 }

@@ -12,6 +12,9 @@ import (
 // tokenStandIn is Token inside a text that is parsed again, which must be valid UTF-8.
 const tokenStandIn = "\ufdd0"
 
+// The parser drops a continuation, unless it follows an escaped backslash.
+const continuation = "\\\n"
+
 // An expander expands words on one path. Expanding can assign, so its state moves on.
 type expander struct {
 	*walker
@@ -194,6 +197,8 @@ func (e *expander) literal(b *builder, text string, c context, first, last bool)
 	}
 	for i := 0; i < len(text); i++ {
 		switch letter := text[i]; {
+		case strings.HasPrefix(text[i:], continuation):
+			i++
 		case letter == '\\' && i+1 < len(text):
 			i++
 			b.add(text[i : i+1])
@@ -253,6 +258,10 @@ func unescapeQuoted(text string, c context) string {
 	}
 	var out strings.Builder
 	for i := 0; i < len(text); i++ {
+		if strings.HasPrefix(text[i:], continuation) {
+			i++
+			continue
+		}
 		if text[i] == '\\' && i+1 < len(text) && strings.IndexByte(escapable, text[i+1]) >= 0 {
 			i++
 		}

@@ -14,6 +14,10 @@ import (
 const maxTrimmed = 512
 
 func (e *expander) parameter(b *builder, p *syntax.ParamExp, c context) {
+	// The parser takes a process substitution in ${x:-word} for plain text.
+	if written := e.written(p); !p.Short && (strings.Contains(written, "<(") || strings.Contains(written, ">(")) {
+		e.hazard(Opaque, e.span(p))
+	}
 	words, spread := e.parameterWords(p)
 	switch {
 	case p.Length:
@@ -168,10 +172,7 @@ func (e *expander) transformed(p *syntax.ParamExp, words []Word, c context) []Wo
 	return []Word{result}
 }
 
-func (w *walker) written(node syntax.Node) string {
-	end := min(int(node.End().Offset()), len(w.text))
-	return w.text[min(int(node.Pos().Offset()), end):end]
-}
+func (w *walker) written(node syntax.Node) string { return between(w.text, node.Pos(), node.End()) }
 
 // trim applies #, ##, % or %% to value.
 func trim(value, op string, matcher *regexp.Regexp) string {

@@ -16,12 +16,20 @@ const returnStandIn = "\x1d"
 var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 
 func parse(text string) (*syntax.File, error) {
-	return withParser(text, func(p *syntax.Parser, r *strings.Reader) (*syntax.File, error) { return p.Parse(r, "") })
+	file, err := withParser(text, func(p *syntax.Parser, r *strings.Reader) (*syntax.File, error) { return p.Parse(r, "") })
+	if err != nil {
+		return nil, err
+	}
+	return file, checkAgreement(text, file)
 }
 
 // parseDocument reads text as the body of a heredoc: only expansions are live.
 func parseDocument(text string) (*syntax.Word, error) {
-	return withParser(text, func(p *syntax.Parser, r *strings.Reader) (*syntax.Word, error) { return p.Document(r) })
+	word, err := withParser(text, func(p *syntax.Parser, r *strings.Reader) (*syntax.Word, error) { return p.Document(r) })
+	if err != nil || word == nil {
+		return nil, err
+	}
+	return word, checkAgreement(text, word)
 }
 
 func withParser[T any](text string, read func(*syntax.Parser, *strings.Reader) (*T, error)) (*T, error) {

@@ -136,6 +136,8 @@ func TestPredictsExactlyWhatBashCalls(t *testing.T) {
 		"shopt -s extglob\n: @($(rec hidden))",
 		`!(rec hidden)`,
 		`time -- rec hidden`,
+		": `time -- \\$'r\\\\x65c' hidden`",
+		"rec a\\\\\\\nb \"c\\\\\\\nd\"",
 		`x='a[$(rec hidden)]'; : $((x))`,
 		`x='a[$(rec hidden)]'; y=x; [[ y -eq 0 ]]`,
 		`x='a[$(rec hidden)]'; : ${!x}`,
@@ -180,6 +182,34 @@ func TestNeverPredictsAWrongValue(t *testing.T) {
 		`x=abc; rec ${x/b/d} ${x:1} ${x^^} ${#x}`,
 		`rec $'a\0b' $'\ca' $'\xff'`,
 		`CDPATH=a; cd b; rec`,
+		"true # a \\\nrec a",
+		"true a # b \\\nrec a",
+		"true \\\\\\\n#; rec a",
+		"true a\\\n#; rec a",
+		"true \"a\"#; rec a",
+		"true $a#; rec a",
+		"true $(true)#; rec a",
+		"true \"$\\\n(rec a)\"",
+		"true $\\\n(rec a)",
+		"cat <<E\n$\\\n(rec a)\nE",
+		"cat <<EF\nE\\\nF\nrec a\nEF",
+		"cat <<E\\\nF\n$(rec a)\nEF",
+		"cat <<E\n\\\\\\\n$(rec a)\nE",
+		"cat <<E\n\\\nE\nrec a\nE",
+		"cat <<'E'\na\\\nE\nrec a\nE",
+		"cat <<$'\\x45'\nE\nrec a\n\\x45",
+		"cat <<\"\\$E\"\n$E\nrec a\n\\$E",
+		"cat <<E\n$(true '\nE\nrec a\n')\nE",
+		"cat <<E\n${x:-'\nE\nrec a\n'}\nE",
+		": $(cat <<E\nE)\nrec a\nE\n)",
+		": `true #`; rec a\n: ``",
+		": `true '`; rec a; : `'`",
+		"((rec a) )",
+		`: "${x:-<(true)}" ${x:-<(rec a)}; wait $!`,
+		`[[ a =~ ($(rec a)) ]]`,
+		`: "${x#'}'}$(rec a)'}"`,
+		`x=(a); : ${x[0]:$(rec a)}`,
+		`: >&'$(rec a)'`,
 		`f() { rec f; }; unset -f f; f() { rec g; }; f`,
 		`x=a; f() { declare -g x=b; }; f; rec $x`,
 		`x=a; return; x=b; break; rec $x`,
@@ -201,11 +231,8 @@ func TestNeverPredictsAWrongValue(t *testing.T) {
 			t.Parallel()
 			dir, calls := record(t, text)
 			predicted, err := predict(dir, text)
-			if err != nil {
-				t.Fatal(err)
-			}
 			for _, call := range calls {
-				if !predicted.marked && !slices.ContainsFunc(predicted.calls, func(p string) bool { return covers(p, call) }) {
+				if err == nil && !predicted.marked && !slices.ContainsFunc(predicted.calls, func(p string) bool { return covers(p, call) }) {
 					t.Errorf("bash called %q, and the prediction is %q", call, predicted.calls)
 				}
 			}

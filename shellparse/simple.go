@@ -202,7 +202,7 @@ func (e *expander) redirect(call *Call, redirects []*syntax.Redirect) {
 				input.From = addCalls(input.From, target.From)
 				isDescriptor := target.is("-") || NewWord(strings.TrimSuffix(target.Text, "-")).isToken()
 				if r.Op != syntax.DplIn && (r.Op != syntax.DplOut || !isDescriptor) {
-					opened.Target = target
+					opened.Target = e.expandedAgain(r.Op, target)
 					call.Redirects = append(call.Redirects, opened)
 				}
 			}
@@ -211,6 +211,15 @@ func (e *expander) redirect(call *Call, redirects []*syntax.Redirect) {
 			call.Stdin = &input
 		}
 	}
+}
+
+// expandedAgain covers `>&word`, whose word bash expands a second time if it is no descriptor.
+func (e *expander) expandedAgain(op syntax.RedirOperator, target Word) Word {
+	if op != syntax.DplOut || !strings.ContainsAny(target.Text, "$`~*?[{('\"\\"+Anything) {
+		return target
+	}
+	e.rescan(target.Text, target.Span)
+	return Word{Text: Anything, Span: target.Span}
 }
 
 func (e *expander) heredoc(r *syntax.Redirect) Word {
