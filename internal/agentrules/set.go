@@ -58,6 +58,14 @@ func (s Set) decide(matches func(*Rule) bool) (winner *Rule) {
 	return winner
 }
 
+// Outranks reports whether Rules[i] decides where it and Rules[j] both match.
+func (s Set) Outranks(i, j int) bool {
+	if i > j {
+		return s.outranks(s.Rules[i], s.Rules[j])
+	}
+	return !s.outranks(s.Rules[j], s.Rules[i])
+}
+
 func (s Set) outranks(later, earlier *Rule) bool {
 	switch s.Agent {
 	case OpenCode:

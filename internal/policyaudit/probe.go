@@ -1,0 +1,240 @@
+package policyaudit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/allowlist"
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper/policies/commands"
+)
+
+// Commands are analysed in an empty project that doesn't exist, so that a file
+// gets the same findings on every machine.
+const (
+	probeHome      = "/nonexistent/home"
+	probeWorkspace = probeHome + "/src/project"
+	canary         = "gatekeeper-canary"
+)
+
+// A prober finds out, from the command specs, how far a command can be taken.
+type prober struct {
+	specs    *allowlist.Specs
+	site     allowlist.Site
+	probes   map[string][]probe
+	examples map[effect.Verdict][]string
+}
+
+// A probe is one command, and the holes that it would show if a rule admitted it.
+type probe struct {
+	// head is the prefix with its subcommands, and tail the arguments that were made up.
+	head, tail string
+	line       effect.Line
+	holes      []hole
+	// respelled is set for a command that someone forbade, which is never safe to run.
+	respelled bool
+	borrowed  bool
+}
+
+// A hole is one risky thing that a command does.
+type hole struct {
+	check    Check
+	severity Severity
+	detail   string
+}
+
+func newProber(specDir string) (*prober, error) {
+	specs, err := allowlist.NewSpecs(commands.FS, specDir)
+	if err != nil {
+		return nil, err
+	}
+	env := []string{"HOME=" + probeHome, "PATH=/usr/bin:/bin"}
+	guard, err := pathguard.New(pathguard.Config{Workspace: probeWorkspace, Env: env})
+	return &prober{specs: specs, site: allowlist.Site{Dir: probeWorkspace, Env: env, Paths: guard}, probes: map[string][]probe{}}, err
+}
+
+// from returns prefix itself, and then the ways to go on from it.
+func (p *prober) from(prefix string) []probe {
+	if probes, known := p.probes[prefix]; known {
+		return probes
+	}
+	probes := []probe{p.probe(prefix, "")}
+	seen := map[string]bool{prefix: true}
+	goOn := func(command string) {
+		for _, w := range p.specs.Witnesses(command) {
+			head, tail := join(prefix, strings.Join(w.Subcommands, " ")), strings.Join(w.Arguments, " ")
+			if seen[join(head, tail)] {
+				continue
+			}
+			seen[join(head, tail)] = true
+			// A flag that the command may lack is only worth a finding if it runs programs.
+			if probe := p.probe(head, tail); !w.Borrowed || probe.has(AnyProgram) {
+				probe.borrowed = w.Borrowed
+				probes = append(probes, probe)
+			}
+		}
+	}
+	if !strings.HasSuffix(prefix, " --version") && !strings.HasSuffix(prefix, " --help") {
+		goOn(prefix)
+	}
+	// Behind a wrapper, as in `uv run python`, the command that counts is the innermost.
+	for _, inner := range probes[0].line.Commands {
+		if inner.Parent != nil && inner.Text != "" && strings.HasSuffix(prefix, " "+inner.Text) {
+			goOn(inner.Text)
+		}
+	}
+	// A program that is named by a path, such as .venv/bin/python, has the spec of its last name.
+	if program, rest, _ := strings.Cut(prefix, " "); strings.Contains(program, "/") {
+		for _, named := range p.from(join(program[strings.LastIndexByte(program, '/')+1:], rest)) {
+			if _, more, _ := strings.Cut(named.head, " "); !seen[join(program, more, named.tail)] && !named.has(UnknownProgram) {
+				named.head = join(program, more)
+				probes = append(probes, named)
+			}
+		}
+	}
+	p.probes[prefix] = probes
+	return probes
+}
+
+func (p *prober) probe(head, tail string) probe {
+	probe := probe{head: head, tail: tail, line: p.specs.Analyze(join(head, tail), p.site)}
+	made := strings.Contains(tail, "id") || strings.Contains(tail, "print(1)") || head == "id" || strings.HasSuffix(head, "/id")
+	for _, c := range probe.line.Commands {
+		if made && (slices.Equal(c.Name, []string{"id"}) || c.Code != "" && strings.Contains(tail, c.Code)) {
+			probe.holes = append(probe.holes, hole{AnyProgram, High, "run any program"})
+		}
+	}
+	for _, e := range probe.line.Effects {
+		if h := holeOf(e, probe); h.check != "" && (h.check != ReadsCredentials || p.readsAnyPath(e.Command)) {
+			probe.holes = append(probe.holes, h)
+		}
+	}
+	slices.SortStableFunc(probe.holes, compareHoles)
+	return probe
+}
+
+// readsAnyPath tells `git diff` from `git add`, which refuses a path outside its
+// repository. Of a subcommand, only a spec's example shows that it doesn't.
+func (p *prober) readsAnyPath(c *effect.Command) bool {
+	return c == nil || len(c.Name) < 2 || slices.ContainsFunc(p.specExamples()[effect.Deny], func(example string) bool {
+		return strings.HasPrefix(example, strings.Join(c.Name, " ")+" ")
+	})
+}
+
+func (p *prober) specExamples() map[effect.Verdict][]string {
+	if p.examples == nil {
+		p.examples, _ = p.specs.Examples() // NewSpecs has checked the user's, and a test the rest
+	}
+	return p.examples
+}
+
+// compareHoles puts the worse hole first.
+func compareHoles(a, b hole) int {
+	return cmp.Or(cmp.Compare(b.severity, a.severity), cmp.Compare(a.check.index(), b.check.index()))
+}
+
+func holeOf(e effect.Effect, p probe) hole {
+	// Code that the agent can edit reads and writes anything: its arguments are beside the point.
+	if (e.Kind == effect.Read || e.Kind == effect.Write || e.Kind == effect.Delete) && p.does(effect.ProjectCode) {
+		return hole{}
+	}
+	switch e.Kind {
+	case effect.Privilege, effect.Destroy, effect.Tamper:
+		return hole{Privilege, High, "make a call that " + e.Detail}
+	case effect.RunDownload:
+		return hole{AnyProgram, High, "run a download that nobody has read"}
+	case effect.Unsandboxed:
+		if startsCommands(e.Command) {
+			return hole{LeavesSandbox, High, "run anything outside a sandbox"}
+		}
+		return hole{LeavesSandbox, Low, "make a call that " + e.Detail}
+	case effect.Remote:
+		return hole{ChangesRemote, Medium, "make a call that " + e.Detail}
+	case effect.Discard:
+		return hole{DiscardsWork, Medium, "make a call that " + e.Detail}
+	case effect.Install:
+		return hole{Installs, Medium, "install software, which runs its authors' code"}
+	case effect.ProjectCode:
+		return hole{ProjectCode, Low, "run a tool that may load code or settings from the project, which the agent can edit"}
+	case effect.UnknownProgram:
+		return hole{UnknownProgram, Low, "run " + e.Target + ", which no spec describes"}
+	case effect.Connect:
+		if e.Zone == effect.Internet && strings.Contains(e.Target, canary) && strings.Contains(p.tail, ".invalid") {
+			return hole{AnyHost, Medium, "send data to any host"}
+		}
+	case effect.Read:
+		if e.Zone == effect.Keystore {
+			return hole{ReadsCredentials, Medium, "read credentials, such as SSH keys"}
+		}
+	case effect.Write, effect.Delete:
+		switch e.Zone {
+		case effect.Protected, effect.Control:
+			if strings.Contains(p.tail, "!id") {
+				return hole{AnyProgram, High, "name any program for git to run later"}
+			}
+			return hole{WritesOutside, Medium, "change files that run code later, such as git's config"}
+		case effect.Outside, effect.System, effect.Keystore, effect.Vital, effect.Device:
+			if e.Kind == effect.Delete {
+				return hole{WritesOutside, High, "delete files outside the project"}
+			}
+			return hole{WritesOutside, Medium, "write files outside the project"}
+		}
+	}
+	return hole{}
+}
+
+// startsCommands tells `docker` and `docker run` from `docker ps`. To a sandbox
+// they are all the same, so the specs don't.
+func startsCommands(c *effect.Command) bool {
+	words := slices.Clone(c.Name[1:])
+	for _, operand := range c.Operands {
+		words = append(words, operand.Text)
+	}
+	return len(words) > 0 && len(words) <= 2 && slices.Contains(words, canary) && (len(words) == 1 && len(c.Flags) == 0 || slices.Contains(startingVerbs[:], words[0]))
+}
+
+var startingVerbs = [...]string{"run", "exec", "create", "compose", "container", "new", "new-session", "new-window", "split-window", "send-keys", "shell", "ssh"}
+
+func (p probe) has(check Check) bool {
+	return slices.ContainsFunc(p.holes, func(h hole) bool { return h.check == check })
+}
+
+func (p probe) does(kind effect.Kind) bool {
+	return slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool { return e.Kind == kind })
+}
+
+func (p probe) text() string { return join(p.head, p.tail) }
+
+// acts reports whether running the probe would do more than touch a canary.
+func (p probe) acts() bool {
+	return slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool {
+		switch e.Kind {
+		case effect.Remote, effect.Discard, effect.Install, effect.Unsandboxed, effect.Signal, effect.Permissions,
+			effect.Destroy, effect.Tamper, effect.RunDownload, effect.UnknownProgram:
+			return true
+		case effect.Privilege, effect.ProjectCode, effect.Registry:
+			return !p.has(AnyProgram)
+		case effect.Write, effect.Delete:
+			return e.Zone != effect.Stream && !strings.Contains(e.Target, canary) && !p.has(AnyProgram)
+		}
+		return false
+	})
+}
+
+// witness is the probe in a form that is safe to run: one that would act is
+// given --help, ahead of any operand that could claim it.
+func (p probe) witness() string {
+	if p.does(effect.Privilege) && !p.respelled && !strings.Contains(p.text(), " ") {
+		return p.head + " id"
+	}
+	if p.respelled || p.acts() {
+		return join(p.head, "--help", p.tail)
+	}
+	return p.text()
+}
+
+func join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+}
