@@ -62,7 +62,8 @@ func TestScriptsAreRead(t *testing.T) {
 	j := judge.New(t, map[string]string{
 		"package.json": `{"name": "root", "workspaces": ["packages/*"], "devDependencies": {"mytool": "1"}, "scripts": {
 			"loop": "npm run pool", "pool": "npm run loop", "git": "git", "house": "housetool $X && rm -rf $OUT",
-			"all": "run-s 'step:*'", "step:one": "ls", "step:two": "git stash clear", "script": "./tools/task.sh ship"}}`,
+			"all": "run-s 'step:*'", "step:one": "ls", "step:two": "git stash clear", "script": "./tools/task.sh ship",
+			"release": "node tools/release.js", "release:build": "node tools/release.js", "deploy": "echo later"}}`,
 		"packages/web/package.json": `{"name": "@app/web", "scripts": {"build": "tsc", "clean": "git clean -fdx"}}`,
 		"packages/api/package.json": `{"name": "@app/api", "scripts": {"build": "git push", "postinstall": "git reset --hard"}}`,
 		"tools/task.sh":             "#!/bin/bash\nset -eu\ncd \"$(dirname \"$0\")/..\"\n. tools/lib.sh\ncase $1 in test) housetool;; ship) ship;; esac\n",
@@ -74,9 +75,9 @@ func TestScriptsAreRead(t *testing.T) {
 		"npm run loop", "npm run house", "npm run git -- status", "npm run build -w packages/web", "pnpm --filter @app/web build",
 		"yarn workspace @app/web build", "cd packages/web && bun run build", "npm ci --ignore-scripts", "npx mytool",
 		"tools/task.sh test", "bash tools/task.sh test", "source tools/lib.sh", "make", "make -n ship", "make wipe DIR=build", "just", "just reset",
-		"echo ls > new.sh && sh new.sh")
+		"echo ls > new.sh && sh new.sh", "npm run release:build", "npm run deploy", "pnpm run '/^step:o/'")
 	j.Expect(t, effect.Ask,
-		"npm run git -- push", "npm run all", "npm run script", "npm run build --workspaces", "pnpm -r build", "pnpm -F '@app/*' run build",
+		"npm run git -- push", "npm run release", "npm run all", "npm run script", "npm run build --workspaces", "pnpm -r build", "pnpm -F '@app/*' run build",
 		"pnpm --filter 'web...' build", "pnpm -C packages/web clean", "yarn workspace @app/api build", "bun run --filter @app/api build", "npm ci",
 		"tools/task.sh ship", `tools/task.sh "$WHAT"`, "source tools/lib.sh; ship", "sh < tools/task.sh -s ship",
 		"make ship", "make again", "make wipe DIR=src", "just s", "just reset --hard",

@@ -40,7 +40,7 @@ func verbTakesObject(verb string) (takes, known bool) {
 	switch verb {
 	case "list", "read", "write", "delete", "service", "host", "registry", "credential", "script", "git-hook":
 		return true, true
-	case "code", "interpret", "download", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
+	case "code", "interpret", "download", "install-hooks", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
 		return false, true
 	}
 	kind, _ := plainDeed(verb)
@@ -86,6 +86,11 @@ func (in *invocation) do(d deed, from pendingDeeds) {
 			in.downloads = map[*shellparse.Call]bool{}
 		}
 		in.downloads[in.call] = true
+	case "install-hooks":
+		// Dependencies must not need an unconfined install for the sake of a hook. The sandbox keeps it out.
+		if in.projectCode(in.command.Name[0], word{}); !in.installing {
+			in.plainEffect(effect.Unsandboxed, "sets up git hooks, which run outside the sandbox", from)
+		}
 	case "script":
 		in.lifecycleScript(d.object)
 	default:
@@ -152,18 +157,4 @@ func (a *analysis) madeOfDownload(w word, seen map[*shellparse.Call]bool) bool {
 		}
 	}
 	return false
-}
-
-// unreadTask deals with a task whose recipe can't be read. The sandbox would
-// hold a deployment, but half of one is worse than a prompt, so its name counts.
-func (in *invocation) unreadTask(name word) {
-	for piece := range strings.FieldsFuncSeq(strings.ToLower(name.Text), func(r rune) bool { return strings.ContainsRune(":-_", r) }) {
-		if piece == "build" || piece == "test" || piece == "check" || piece == "lint" || piece == "pre" {
-			return
-		}
-		if (piece == "deploy" || piece == "publish" || piece == "push" || name.Text == "release") && !strings.Contains(name.Text, "dry") {
-			in.emit(effect.Effect{Kind: effect.Remote, Detail: "runs a task that can't be read, and whose name says that it changes something remote"}, name)
-			return
-		}
-	}
 }

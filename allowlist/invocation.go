@@ -32,7 +32,9 @@ type frame struct {
 	// inProject is set inside project code, where what can't be read is
 	// contained, and so asks nothing.
 	inProject bool
-	depth     int
+	// installing is set inside the scripts that a package manager runs by itself.
+	installing bool
+	depth      int
 }
 
 // An invocation is one call, read by its program's spec.

@@ -45,7 +45,7 @@ func (in *invocation) readJust() bool {
 		}
 		f := in.elsewhere(name)
 		f.dir = j.dir
-		in.justRecipe(j, f, name.Text, operands[1:1+count])
+		in.readTask(name, func() { in.justRecipe(j, f, name.Text, operands[1:1+count]) })
 		operands = operands[1+count:]
 	}
 	return true

@@ -61,7 +61,7 @@ func (in *invocation) readMake() bool {
 		} else if m.rules[goal.Text] == nil && !in.surely("-n") {
 			in.unreadTask(goal)
 		}
-		in.makeTarget(m, in.elsewhere(goal), goal.Text)
+		in.readTask(goal, func() { in.makeTarget(m, in.elsewhere(goal), goal.Text) })
 	}
 	for _, command := range m.shellCalls {
 		in.projectScript(in.elsewhere(word{}), command, nil)

@@ -3,6 +3,7 @@ package allowlist
 import (
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,13 +37,17 @@ func (in *invocation) namedScript(name word, args []word) (found bool) {
 		in.unknownWord(name, "runs a script whose name is unknown until run time")
 		return true
 	}
-	// pnpm takes a regular expression between slashes, which may match any script.
-	matchesAny := len(name.Text) > 2 && name.Text[0] == '/' && strings.HasSuffix(name.Text, "/")
+	// pnpm takes a regular expression between slashes. One that Go can't read may match any script.
+	matches := func(script string) bool { return script == name.Text }
+	if len(name.Text) > 2 && name.Text[0] == '/' && strings.HasSuffix(name.Text, "/") {
+		expr, err := regexp.Compile(name.Text[1 : len(name.Text)-1])
+		matches = func(script string) bool { return err != nil || expr.MatchString(script) }
+	}
 	for _, p := range in.selectedPackages(false) {
 		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
-			if script == name.Text || matchesAny {
+			if matches(script) {
 				found = true
-				in.runScript(p, script, args, word{})
+				in.readTask(part(name, script), func() { in.runScript(p, script, args, word{}) })
 			}
 		}
 	}
@@ -58,7 +63,7 @@ func (in *invocation) lifecycleScript(name string) {
 	in.projectCode(strings.Join(in.command.Name, " "), word{})
 	in.touch(effect.Read, part(word{}, "."), false)
 	var args []word
-	if isSubcommand {
+	if in.installing = in.installing || !isSubcommand; isSubcommand {
 		args = in.operands
 		in.checkPathArguments(args)
 	}
@@ -81,7 +86,7 @@ func (in *invocation) scriptsLike(pattern word, everywhere bool) {
 		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
 			if matchesGlob(name, script) {
 				found = true
-				in.runScript(p, script, nil, pattern)
+				in.readTask(part(pattern, script), func() { in.runScript(p, script, nil, pattern) })
 			}
 		}
 	}
@@ -121,7 +126,7 @@ func (in *invocation) readScriptOrProgram() bool {
 		in.runShellFile(name, args)
 	case isFile:
 		in.apply(roleScript, name)
-	case in.command.Name[0] != "npm" && !isBuiltin(name.Text) && in.specs.knows(name.Text) && (in.isInstalled(name.Text) || in.isJavaScriptTool(name.Text)):
+	case in.command.Name[0] != "npm" && !isBuiltin(name.Text) && in.specs.knows(name.Text):
 		in.wrapped(roleModule, operands)
 	default:
 		in.unreadTask(name)
@@ -140,12 +145,6 @@ func (in *invocation) isInstalled(name string) bool {
 	})
 }
 
-// isJavaScriptTool reports whether a program's spec stands with those of the JavaScript tools.
-func (in *invocation) isJavaScriptTool(name string) bool {
-	_, sections := in.specs.program(name)
-	return len(sections) > 0 && strings.HasPrefix(path.Base(sections[0].file), "javascript")
-}
-
 // readNpx tells an installed program from a download. A well-known tool that is
 // named plainly is taken to be installed: it gets no registry, so nothing is fetched if it is not.
 func (in *invocation) readNpx() bool {
@@ -160,13 +159,16 @@ func (in *invocation) readNpx() bool {
 			packages = command[:1]
 		}
 		if !strings.HasPrefix(name, ".") {
-			command = slices.Concat([]word{part(command[0], path.Base(name))}, command[1:])
+			if name = path.Base(name); !in.specs.knows(name) {
+				name = strings.TrimSuffix(name, "-cli")
+			}
+			command = slices.Concat([]word{part(command[0], name)}, command[1:])
 		}
 	}
 	alwaysFetches := slices.Contains(in.command.Name, "dlx") || in.command.Name[0] == "pnpx"
 	for _, p := range packages {
 		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") || in.isInstalled(p.Text)
-		wellKnown := !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && in.isJavaScriptTool(path.Base(p.Text))
+		wellKnown := !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && len(command) > 0 && in.specs.knows(command[0].Text)
 		if alwaysFetches || !local && !wellKnown {
 			in.emit(effect.Effect{
 				Kind: effect.Install, Target: in.show(p), Detail: "downloads and runs " + in.show(p) + ", which the project doesn't have",
