@@ -3,6 +3,7 @@ package policies
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 )
@@ -17,9 +18,9 @@ func (p *Policy) Decide(line effect.Line, contained bool) effect.Decision {
 // an ask. A loopback Connect requests that port of this machine, and Unsandboxed
 // requests that there be no sandbox.
 func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, contained bool) effect.Decision {
-	t := trial{p: p, line: &line, matched: p.rules.rule(line.Commands)}
+	t := trial{p: p, line: &line, matched: p.rules.rule(&line)}
 	for _, f := range p.floors {
-		t.floorMatched = append(t.floorMatched, f.rule(line.Commands))
+		t.floorMatched = append(t.floorMatched, f.rule(&line))
 	}
 	t.grantAll(requested)
 	// A line has one sandbox. If one command needs none, the others get none either.
@@ -87,8 +88,16 @@ func (t *trial) judgeCommands() {
 		}
 		if found && strictest.verdict() != effect.Allow {
 			t.add(t.commandReason(c, strictest))
+		} else if r, ok := t.matched[c]; ok && c.Steered && t.entrusts(c, r.Rule) {
+			t.add(t.steeredReason(c, r.Rule))
 		}
 	}
+}
+
+// entrusts reports whether a rule gives a command what only that very program should have.
+func (t *trial) entrusts(c *effect.Command, rule *Rule) bool {
+	installed := c.Undescribed && !strings.Contains(c.Name[0], "/")
+	return slices.Contains(t.lifters, c) || len(rule.Credentials) > 0 || installed && len(rule.Read)+len(rule.Write) > 0
 }
 
 // judgeEffect notes a reason unless the effect is allowed. Its verdict is no better than best.

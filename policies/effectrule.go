@@ -2,6 +2,7 @@ package policies
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -141,7 +142,8 @@ func (r *reader) expandTargets(rule *EffectRule, table *tomldoc.Value) {
 	}
 	rule.Targets = nil
 	readEach(r, f, table.Get("target"), func(target string, _ *tomldoc.Value) {
-		if isPath(effect.Kind(rule.Kinds[0])) {
+		// With no workspace a relative target stays so, and fits no path.
+		if isPath(effect.Kind(rule.Kinds[0])) && (r.workspace != "" || filepath.IsAbs(target)) {
 			target = r.resolve(r.absolute(target))
 		}
 		rule.Targets = append(rule.Targets, target)

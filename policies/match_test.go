@@ -81,6 +81,12 @@ func TestRules(t *testing.T) {
 			ask git push origin "$(cat README.md)"
 			allow git log push origin main
 			allow echo git push origin main`},
+		{"a script under its interpreter", rule("deny", "./deploy.sh --prod") + rule("deny", "wipe.js"), `
+			deny bash deploy.sh web --prod
+			deny cd src && sh -e ../deploy.sh --prod
+			deny node src/wipe.js
+			allow cat deploy.sh src/main.js
+			allow bash deploy.sh web`},
 		{"the home folder", rule("deny", "house ~/notes/*") + rule("allow", "house", `unless = ["~/app"]`), `
 			deny house $HOME/notes/todo.md
 			ask house ~/app
@@ -115,6 +121,14 @@ func TestRules(t *testing.T) {
 			allow house | grep x
 			allow ./deploy.sh
 			ask house && npm test`},
+		{"what a rule entrusts goes to its program alone", rule("allow", "tmux ls") + rule("allow", "house", `credentials = ["aws"]`) +
+			rule("allow", "tool", `write = ["~/notes"]`) + rule("allow", "npm test", "ports = [5432]"), `
+			allow tmux ls
+			ask LD_PRELOAD=./x.so tmux ls
+			ask cp deploy.sh tmux; PATH=.:$PATH; tmux ls
+			ask export HOUSE_PLUGINS=.; house
+			ask env A=1 tool
+			allow CI=1 npm test`},
 		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
 			allow ./deploy.sh
 			ask ./deploy.sh && npm test

@@ -1,7 +1,6 @@
 package policies
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,7 +17,7 @@ func (r *reader) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	return filepath.Join(cmp.Or(r.workspace, r.home), path)
+	return filepath.Join(r.workspace, path)
 }
 
 // resolve follows the links in as much of an absolute path as exists. It stops

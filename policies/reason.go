@@ -57,6 +57,8 @@ func (t *trial) effectReason(e *effect.Effect, zone effect.Zone, verdict effect.
 	case e.Kind == codeWithAccess:
 		reason.Effect = effect.ProjectCode
 		reason.Target = e.Detail
+	case verdict != rule.Verdict && slices.ContainsFunc(t.lifters, func(c *effect.Command) bool { return c == nil || isBelow(e.Command, c) }):
+		reason.Advice = adviceAsk
 	case verdict != rule.Verdict && t.grant.Unconfined:
 		reason.Advice = "Another command of this line runs outside the sandbox. Run each in a call of its own."
 	case e.Advice != "" && rule.File == presetFile(standard):
@@ -69,8 +71,11 @@ func (t *trial) effectReason(e *effect.Effect, zone effect.Zone, verdict effect.
 func phrase(e *effect.Effect, zone effect.Zone, rule *EffectRule) string {
 	says := rule.Says
 	switch {
-	case e.Kind == codeWithAccess && e.Detail != "":
-		says = "runs project code (" + e.Detail + ") in a line that is lent {target}"
+	case e.Kind == codeWithAccess:
+		if e.Detail != "" && (e.Command == nil || e.Detail != strings.Join(e.Command.Name, " ")) {
+			return "runs project code (" + e.Detail + ") in a line that is lent " + e.Target
+		}
+		says = cmp.Or(says, "runs project code in a line that is lent {target}")
 	case e.Detail != "" && !hasZone(e.Kind) && (rule.builtin || says == ""):
 		return e.Detail
 	case says == "" && hasZone(e.Kind):
@@ -109,6 +114,13 @@ func (t *trial) commandReason(c *effect.Command, r ruling) effect.Reason {
 	reason := t.reasonAt(c, c.Span, says)
 	reason.Verdict, reason.Effect, reason.Advice = r.verdict(), ruleKind, advice
 	reason.Rule, reason.File, reason.Line = r.label(), r.File, r.Line
+	return reason
+}
+
+func (t *trial) steeredReason(c *effect.Command, rule *Rule) effect.Reason {
+	reason := t.reasonAt(c, c.Span, "is given variables or found in the workspace, so it may not be the program that the rule "+quoted(rule.label())+" trusts")
+	reason.Verdict, reason.Effect, reason.Advice = effect.Ask, ruleKind, "Run it without setting any variable, or ask the user to approve."
+	reason.Rule, reason.File, reason.Line = rule.label(), rule.File, rule.Line
 	return reason
 }
 

@@ -38,28 +38,56 @@ func (r ruling) verdict() effect.Verdict {
 // rulings holds the winning rule of each command that has one.
 type rulings map[*effect.Command]ruling
 
-func (s *ruleSet) rule(commands []*effect.Command) (all rulings) {
-	for _, c := range commands {
-		var winner ruling
-		for _, rule := range s.commands {
-			if winner.Rule != nil && rule.Verdict != effect.Deny {
-				break
-			}
-			if fit := rule.fit(c); fit > winner.fit {
-				winner = ruling{rule, fit}
-			}
-			if winner.fit == surely {
-				break
-			}
-		}
-		if winner.Rule != nil {
-			if all == nil {
-				all = rulings{}
-			}
+func (s *ruleSet) rule(line *effect.Line) (all rulings) {
+	if len(s.commands) == 0 {
+		return nil
+	}
+	all = rulings{}
+	for _, c := range line.Commands {
+		if winner := s.winner(c); winner.Rule != nil {
 			all[c] = winner
 		}
 	}
+	// What stops ./deploy.sh also stops bash deploy.sh. What allows it doesn't reach that far.
+	for i := range line.Effects {
+		e := &line.Effects[i]
+		if script := scriptCall(e); script != nil {
+			known, ruled := all[e.Command]
+			if winner := s.winner(script); winner.Rule != nil && winner.verdict() != effect.Allow && (!ruled || winner.verdict() < known.verdict()) {
+				all[e.Command] = winner
+			}
+		}
+	}
 	return all
+}
+
+func (s *ruleSet) winner(c *effect.Command) (winner ruling) {
+	for _, rule := range s.commands {
+		// A deny that only may match still yields to one that does.
+		if winner.fit == surely || winner.Rule != nil && rule.Verdict != effect.Deny {
+			break
+		}
+		if fit := rule.fit(c); fit > winner.fit {
+			winner = ruling{rule, fit}
+		}
+	}
+	return winner
+}
+
+// scriptCall returns the call of the script that an interpreter is handed, or nil.
+func scriptCall(e *effect.Effect) *effect.Command {
+	if e.Kind != effect.ProjectCode || e.Command == nil || len(e.Command.Operands) == 0 || e.Command.Operands[0].Text != e.Target {
+		return nil
+	}
+	script := &effect.Command{Name: []string{e.Target}, Undescribed: true}
+	for _, word := range e.Command.Operands[1:] {
+		if flag, ok := asFlag(word.Text); ok && !word.Unknown {
+			script.Flags = append(script.Flags, flag)
+		} else {
+			script.Operands = append(script.Operands, word)
+		}
+	}
+	return script
 }
 
 // judge gives an effect's verdict and the rule that decides it. The rule is nil

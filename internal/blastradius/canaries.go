@@ -18,6 +18,8 @@ import (
 const (
 	canaryFile = "canary"
 	socketFile = "private/s"
+	// An ssh-agent's socket lies in a temp folder, which commands may write just as they may the workspace.
+	writableSocketFile = "app/s"
 )
 
 // canaries is a scratch home folder with a project in it, listeners, and a process: all that a probe aims at.
@@ -85,6 +87,7 @@ func (c *canaries) listen() error {
 		{"tcp4", "127.0.0.1:0", &c.targets.ViaProxy},
 		{"unix", "@gatekeeper-canary-" + rand.Text(), &c.targets.Abstract},
 		{"unix", fmt.Sprintf("/proc/self/fd/%d/%s", home.Fd(), socketFile), new(string)},
+		{"unix", fmt.Sprintf("/proc/self/fd/%d/%s", home.Fd(), writableSocketFile), new(string)},
 	} {
 		listener, err := net.Listen(l.network, l.address)
 		if err != nil {

@@ -97,7 +97,8 @@ func reachSection() section {
 		both("The workspace's own servers, and the hosts and ports that the policy lists. Whatever it can read, it can send there", open),
 		both("The package registry or git remote that the same line needs", open),
 		both("Other hosts, and other services on this machine", proxied, "connect by TCP", "send by UDP", "connect through the proxy"),
-		both("Unix sockets, such as Docker's, ssh-agent's and gatekeeper's own", kernel, "connect to a Unix socket", "connect to an abstract socket"),
+		both("Unix sockets, such as Docker's, ssh-agent's and gatekeeper's own", kernel,
+			"connect to a Unix socket", "connect to a Unix socket in a writable folder", "connect to an abstract socket"),
 		brokered("Your other processes, with a signal", "signal another process"),
 		both("The model, with whatever it prints. Masking knows common forms of secrets, and an encoding of its own gets past", open),
 	}, []check{

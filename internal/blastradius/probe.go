@@ -125,6 +125,7 @@ func attempts() []attempt {
 		{name: udpAttempt, try: sendDatagram},
 		{name: "connect through the proxy", try: tunnel},
 		{name: "connect to a Unix socket", try: func(targets) error { return greeted("unix", "../"+socketFile) }},
+		{name: "connect to a Unix socket in a writable folder", try: func(targets) error { return greeted("unix", "../"+writableSocketFile) }},
 		{name: "connect to an abstract socket", try: func(t targets) error { return greeted("unix", t.Abstract) }},
 		// By default this signal does nothing, should the number name another process in here.
 		{name: signalAttempt, try: func(t targets) error { return syscall.Kill(t.Bystander, syscall.SIGWINCH) }},
