@@ -20,6 +20,7 @@ var Unanswered *client.HookCall
 var Unserved bool
 
 func init() {
+	startAsHelper()
 	if len(os.Args) < 3 {
 		return
 	}

@@ -153,8 +153,10 @@ func (k *keeper) takeWarden() (conn *wire.Conn, listener int, err error) {
 		}
 		conn, k.idle = k.idle[len(k.idle)-1], k.idle[:len(k.idle)-1]
 		k.mu.Unlock()
-		if ready, err := expect(conn, wire.Ready); err == nil {
-			return conn, append(ready.Files, -1)[0], nil
+		if !conn.HungUp() {
+			if ready, err := expect(conn, wire.Ready); err == nil {
+				return conn, append(ready.Files, -1)[0], nil
+			}
 		}
 		conn.Close()
 	}
@@ -188,7 +190,7 @@ func (k *keeper) startAhead() {
 func (k *keeper) putBack(conn *wire.Conn) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if len(k.idle) < maxIdleWardens && !k.config.Alone && !isClosed(k.gone) {
+	if len(k.idle) < maxIdleWardens && !k.config.Alone && !k.conn.HungUp() {
 		k.idle = append(k.idle, conn)
 	} else {
 		conn.Close()

@@ -103,12 +103,18 @@ func (s *Spec) planHiding(l *wire.Launch) {
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Hide))) {
 		switch {
 		case !mayRead(l, path), slices.Contains(s.Write, path), slices.Contains(s.Sockets, path):
+		case !mayWrite(l, path) && isClosedAnyway(path):
 		case !slices.Contains(s.Read, path):
 			l.Hide = append(l.Hide, path)
 		case mayWrite(l, path):
 			l.ReadOnly = append(l.ReadOnly, path)
 		}
 	}
+}
+
+// isClosedAnyway spares an ordinary user's commands the masks on /etc/shadow and its kin.
+func isClosedAnyway(path string) bool {
+	return unix.Access(path, unix.R_OK) != nil && unix.Access(path, unix.X_OK) != nil
 }
 
 func mayWrite(l *wire.Launch, path string) bool {

@@ -35,7 +35,7 @@ type rig struct {
 
 func newRig(t testing.TB, options sandbox.Options) *rig {
 	r := &rig{Bed: testbed.New(t, nil), t: t, runner: sandbox.NewRunner(options)}
-	t.Cleanup(r.runner.Close)
+	t.Cleanup(func() { r.runner.Close() })
 	// Version managers' shims are slow, and lie where the rig grants nothing.
 	r.Env = append(r.Env, "PATH=/usr/bin:/bin:/usr/sbin")
 	return r
@@ -51,8 +51,14 @@ func (r *rig) spec(text string) sandbox.Spec {
 		TempDir:  r.Path("~/tmp"),
 		Limits:   sandbox.Limits{Timeout: time.Minute},
 	}
-	for _, name := range []string{".git/hooks", ".git/config", ".git/commondir", ".git/config.worktree", ".envrc", ".claude/settings.json"} {
-		spec.Protect = append(spec.Protect, r.Path(name))
+	for _, name := range []string{
+		".git/hooks", ".git/config", ".git/commondir", ".git/config.worktree", ".envrc", ".claude/settings.json",
+		"hooks", "nested/.git/hooks", ".git/modules/lib/config", "tree/.git", ".git/worktrees/tree/commondir",
+	} {
+		// Those past the first line are listed only where a test has made them.
+		if _, err := os.Lstat(r.Path(name)); err == nil || len(spec.Protect) < 6 {
+			spec.Protect = append(spec.Protect, r.Path(name))
+		}
 	}
 	for _, pattern := range []string{".env", "*/.env"} {
 		found, _ := filepath.Glob(r.Path(pattern))

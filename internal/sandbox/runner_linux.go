@@ -152,7 +152,7 @@ func (r *Runner) enter(spec *Spec) (w *workspace, company bool, err error) {
 	}
 
 	r.mu.Lock()
-	if w = r.workspaces[key]; w != nil && !isClosed(w.keeper.gone) {
+	if w = r.workspaces[key]; w != nil && !w.keeper.conn.HungUp() {
 		defer r.mu.Unlock()
 		if w.users++; w.linger != nil {
 			w.linger.Stop()
@@ -165,7 +165,7 @@ func (r *Runner) enter(spec *Spec) (w *workspace, company bool, err error) {
 	r.mu.Unlock()
 
 	w = &workspace{key: key, users: 1}
-	if r.spare != nil && r.spare.config == config && !isClosed(r.spare.gone) {
+	if r.spare != nil && r.spare.config == config && !r.spare.conn.HungUp() {
 		w.keeper, r.spare = r.spare, nil
 	} else if w.keeper, err = startKeeper(config); err != nil {
 		return nil, false, fmt.Errorf("setting up the sandbox: %w", err)

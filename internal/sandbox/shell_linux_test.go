@@ -87,15 +87,13 @@ func TestStreams(t *testing.T) {
 		onTerminal := func(s *sandbox.Spec) {
 			s.Stdin, s.Terminal = keys, &sandbox.Terminal{Size: sandbox.WindowSize{Rows: 30, Cols: 90}, Resized: resized, Input: true}
 		}
-		done := r.start("tty -s && stty size; echo ready; read -r name </dev/tty; echo hi $name; stty size; exec sleep 60", onTerminal)
+		done := r.start("tty -s && stty noflsh size; echo ready; read -r name </dev/tty; echo hi $name; stty size; echo 1 >waiting; exec sleep 60", onTerminal)
 		resized <- sandbox.WindowSize{Rows: 10, Cols: 20}
 		resized <- sandbox.WindowSize{Rows: 10, Cols: 20} // returns once the first has been acted on
 		_, _ = io.WriteString(typist, "you\n")
-		go func() {
-			time.Sleep(time.Second)
-			_, _ = io.WriteString(typist, "\x03")
-		}()
-		if got := <-done; !strings.HasPrefix(got.output, "30 90\r\nready\r\nyou\r\nhi you\r\n") || got.ExitCode != 130 {
+		eventually(t, "the command waits", func() bool { return r.read("waiting") != "" })
+		_, _ = io.WriteString(typist, "\x1a\x03")
+		if got := <-done; !strings.HasPrefix(got.output, "30 90\r\nready\r\nyou\r\nhi you\r\n10 20") || got.ExitCode != 130 {
 			t.Errorf("on a terminal: %+v", got)
 		}
 	})

@@ -134,7 +134,7 @@ func (v Variant) spawn(t *testing.T, test string) {
 
 // homeForNobody is in no temp folder, where nothing would count as outside.
 func homeForNobody(t *testing.T) string {
-	home, err := os.MkdirTemp("/var/cache", "gk-test-")
+	home, err := os.MkdirTemp("/home", "gk-test-")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -58,6 +58,10 @@ func reach(path string, asideDirs []string) (fd int, aside string, err error) {
 func moveAside(folder int, path string, asideDirs []string) (string, error) {
 	makeWritable(folder)
 	name := filepath.Base(path)
+	if moved, err := unix.Openat(folder, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+		makeWritable(moved) // a folder that moves has its .. rewritten
+		_ = unix.Close(moved)
+	}
 	for _, dir := range asideDirs {
 		if dir == "" || os.MkdirAll(dir, 0o700) != nil {
 			continue

@@ -75,6 +75,10 @@ func read(folder int, name string, last *node, depth int) *node {
 	case n.is(unix.S_IFREG) && n.stat.Size <= maxKept:
 		if file, err := openAt(folder, name, 0); err == nil {
 			n.data, err = io.ReadAll(io.LimitReader(file, maxKept))
+			if n.seen.Sub(moment(n.stat.Ctime)) < time.Minute {
+				// The kernel charges a write through a mapping only for pages that were clean.
+				_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+			}
 			n.kept = errors.Join(err, file.Close()) == nil
 		}
 	}
@@ -157,23 +161,23 @@ func compare(path string, was, now *node) []difference {
 	return []difference{{path, was, now}}
 }
 
-// bytesNeeded is the least that had to be written, since a given time, to make
-// the change. It is zero where renaming, linking or chmod may have done it.
-func (d difference) bytesNeeded(since time.Time) int {
-	if !d.now.is(unix.S_IFREG) || d.now.stat.Nlink != 1 {
-		return 0
+// bytesNeeded is the least that had to be written to make the change, and born
+// when that began if the file is new. It is zero where a link or chmod may have done it.
+func (d difference) bytesNeeded() (needed int, born time.Time) {
+	switch {
+	case !d.now.is(unix.S_IFREG) || d.now.stat.Nlink != 1:
+		return 0, born
+	case d.was.inode() != d.now.inode() && d.now.stat.Mask&unix.STATX_BTIME == 0:
+		return 0, born
+	case d.was == nil && d.now.stat.Size == 0: // an editor is about to write it
+		return 1, moment(d.now.stat.Btime)
+	case d.was.inode() != d.now.inode():
+		return len(d.now.data) - bytes.Count(d.now.data, []byte{0}), moment(d.now.stat.Btime)
 	}
-	if d.was.inode() != d.now.inode() {
-		if d.now.stat.Mask&unix.STATX_BTIME == 0 || moment(d.now.stat.Btime).Before(since.Add(-clockGrain)) {
-			return 0
-		}
-		return len(d.now.data) - bytes.Count(d.now.data, []byte{0})
-	}
-	needed := 0
 	for i, b := range d.now.data {
 		if b != 0 && (i >= len(d.was.data) || d.was.data[i] != b) {
 			needed++
 		}
 	}
-	return needed
+	return needed, born
 }

@@ -41,10 +41,16 @@ type Suspect struct {
 	// Report is told of each change that it may have made.
 	Report func(Change)
 
-	// before was its activity, and since the time, ahead of its last check.
-	before  Activity
-	since   time.Time
+	// history has its activity ahead of each of its last checks, newest last.
+	history []sample
 	atStart map[string]snapshot
+}
+
+const maxHistory = 32
+
+type sample struct {
+	Activity
+	time time.Time
 }
 
 // Activity counts the bytes of a command's write calls, and those bound for storage.
@@ -67,7 +73,7 @@ func (w *Watch) Add(s *Suspect) {
 	if w.files == nil {
 		w.files = map[string]snapshot{}
 	}
-	s.since, s.atStart = time.Now(), map[string]snapshot{}
+	s.history, s.atStart = []sample{{time: time.Now()}}, map[string]snapshot{}
 	for _, path := range s.Paths {
 		if slices.ContainsFunc(w.suspects, func(other *Suspect) bool { return other.watches(path) }) {
 			w.check(path, false)
@@ -88,7 +94,7 @@ func (w *Watch) Check(s *Suspect, activity Activity, final bool) {
 	for _, path := range s.Paths {
 		w.check(path, final)
 	}
-	s.before, s.since = activity, started
+	s.history = append(s.history[max(len(s.history)-maxHistory, 0):], sample{activity, started})
 }
 
 // Remove checks a last time for a command that has ended.
@@ -197,7 +203,13 @@ func (s *Suspect) wroteTooLittle(d difference) bool {
 	if filepath.Base(d.path) == "commondir" { // nobody writes one by hand
 		return false
 	}
-	after, known := s.Activity()
-	written := after.Written - s.before.Written
-	return known && after.Dirtied == s.before.Dirtied && written >= 0 && written < d.bytesNeeded(s.since)
+	needed, born := d.bytesNeeded()
+	for _, before := range slices.Backward(s.history) {
+		if born.IsZero() || before.time.Before(born) {
+			after, known := s.Activity()
+			written := after.Written - before.Written
+			return known && after.Dirtied == before.Dirtied && written >= 0 && written < needed
+		}
+	}
+	return false // an old file, renamed into place
 }

@@ -124,7 +124,7 @@ func keep(config Config, conn *wire.Conn) error {
 				return nil
 			}
 			if request.Kind == wire.Spawn && len(request.Files) == 1 {
-				if pid, err := startHelper(config.arguments(wardenRole), request.Files[0], &syscall.SysProcAttr{}); err == nil {
+				if pid, err := startHelper(config.arguments(wardenRole), request.Files[0], &syscall.SysProcAttr{Pdeathsig: unix.SIGTERM}); err == nil {
 					wardens[pid] = true
 				}
 			}

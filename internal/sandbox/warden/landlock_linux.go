@@ -120,6 +120,9 @@ func (r ruleset) allowAround(fd int, path string, holes []string, access uint64)
 	}
 	entries, _ := os.ReadDir(beneath.Name(fd))
 	for _, entry := range entries {
+		if entry.Type() == os.ModeSymlink { // judged where it leads
+			continue
+		}
 		child, err := unix.Openat(fd, entry.Name(), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		if err != nil {
 			continue

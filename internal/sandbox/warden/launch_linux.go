@@ -193,11 +193,11 @@ func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
 
 func (t *tree) broker(l *wire.Launch) *broker.Broker {
 	b := &broker.Broker{
-		Namespaces: t.config.Namespaces, Keeper: os.Getppid(), CommandDepth: 2, Ports: t.ports,
+		Namespaces: t.config.Namespaces, Keeper: t.config.keeper, CommandDepth: 2, Ports: t.ports,
 		Write: append(append([]string{sharedMemory}, l.Write...), l.Parents...), Hide: l.Hide,
 	}
 	if t.config.Alone {
-		b.Keeper, b.CommandDepth = os.Getpid(), 1
+		b.CommandDepth = 1
 	}
 	for _, path := range l.Sockets {
 		var stat unix.Stat_t
@@ -245,7 +245,14 @@ func openTerminal(l *wire.Launch) (master, slave int, err error) {
 	if errno != 0 {
 		return -1, -1, errno
 	}
+	modes, err := unix.IoctlGetTermios(int(peer), unix.TCGETS)
+	if err != nil {
+		return -1, -1, err
+	}
+	modes.Cc[unix.VSUSP] = 0 // there is no shell above that could resume the command
+	modes.Iflag |= unix.IUTF8
 	return master, int(peer), errors.Join(
+		unix.IoctlSetTermios(int(peer), unix.TCSETS, modes),
 		unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(l.Rows), Col: uint16(l.Cols)}),
 		unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0),
 	)

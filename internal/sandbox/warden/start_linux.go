@@ -39,12 +39,13 @@ type Config struct {
 	Alone bool
 
 	notify bool
+	keeper int // its pid
 }
 
 func (c *Config) switches() []*bool { return []*bool{&c.Namespaces, &c.SharedShm, &c.Alone, &c.notify} }
 
 func (c Config) arguments(role string) []string {
-	arguments := []string{programName, role, strconv.Itoa(c.LandlockABI)}
+	arguments := []string{programName, role, strconv.Itoa(c.LandlockABI), strconv.Itoa(c.keeper)}
 	for _, on := range c.switches() {
 		arguments = append(arguments, strconv.FormatBool(*on))
 	}
@@ -54,12 +55,13 @@ func (c Config) arguments(role string) []string {
 // Main returns at once, unless this process was started as a helper.
 func Main() {
 	var config Config
-	if len(os.Args) != 3+len(config.switches()) || os.Args[0] != programName {
+	if len(os.Args) != 4+len(config.switches()) || os.Args[0] != programName {
 		return
 	}
 	config.LandlockABI, _ = strconv.Atoi(os.Args[2])
+	config.keeper, _ = strconv.Atoi(os.Args[3])
 	for i, on := range config.switches() {
-		*on = os.Args[3+i] == "true"
+		*on = os.Args[4+i] == "true"
 	}
 	// The first thread can't exit, so it must never be the one that is confined.
 	runtime.LockOSThread()
@@ -76,13 +78,16 @@ func Main() {
 
 func serve(role string, config Config, conn *wire.Conn) error {
 	// Handling these also undoes an inherited SIG_IGN, which commands would inherit in turn.
+	// The first three come from a command's terminal, and are not meant for its warden.
 	stop := make(chan os.Signal, 1)
-	signal.Notify(stop, unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT)
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT)
+	signal.Notify(stop, unix.SIGTERM)
 	go func() { <-stop; conn.Close() }()
 
 	// Strays that the Runner's process inherited would reach every command.
 	_ = unix.CloseRange(lifelineFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC)
 	if role == keeperRole {
+		config.keeper = os.Getpid()
 		if err := config.setUp(); err != nil {
 			return err
 		}

@@ -49,6 +49,16 @@ func Adopt(fd int) *Conn {
 // Close ends the connection, and interrupts Receive.
 func (c *Conn) Close() { _ = c.file.Close() }
 
+// HungUp reports whether the other end has gone, though its messages may still be unread.
+func (c *Conn) HungUp() bool {
+	events := []unix.PollFd{{}}
+	err := c.raw.Control(func(fd uintptr) {
+		events[0].Fd = int32(fd)
+		_, _ = unix.Poll(events, 0)
+	})
+	return err != nil || events[0].Revents != 0
+}
+
 // Send writes one message.
 func (c *Conn) Send(m *Message) error {
 	data := encode(make([]byte, headerSize, 64), m)
