@@ -147,6 +147,9 @@ func Sockets(pid int) []uint32 {
 	return inodes
 }
 
+// OwnDescriptors lists those that the calling process has open.
+func OwnDescriptors() []int { return numbers(names("/proc/self/fd")) }
+
 func names(dir string) []string {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {

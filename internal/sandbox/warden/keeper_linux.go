@@ -102,11 +102,16 @@ func onSpareThread(work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() { // the first thread never ends, so keep it busy and take another
+			defer runtime.UnlockOSThread()
+			done <- onSpareThread(work)
+			return
+		}
 		thread = unix.Gettid()
 		done <- work()
 	}()
 	err := <-done
-	for pause := unix.NsecToTimespec(20_000); unix.Tgkill(os.Getpid(), thread, 0) == nil; {
+	for pause := unix.NsecToTimespec(20_000); thread != 0 && unix.Tgkill(os.Getpid(), thread, 0) == nil; {
 		_ = unix.Nanosleep(&pause, nil)
 	}
 	return err

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -63,8 +62,7 @@ func Main() {
 	for i, on := range config.switches() {
 		*on = os.Args[4+i] == "true"
 	}
-	// The first thread can't exit, so it must never be the one that is confined.
-	runtime.LockOSThread()
+	// During initialisation this goroutine is tied to its thread, which slows every wake-up.
 	go func() {
 		conn := wire.Adopt(lifelineFD)
 		if err := serve(os.Args[1], config, conn); err != nil {
@@ -76,6 +74,16 @@ func Main() {
 	select {}
 }
 
+// closeInherited drops what the Runner's process was itself handed, which would
+// reach every command, and keep a caller waiting for the end of its pipe.
+func closeInherited() {
+	for _, fd := range procfs.OwnDescriptors() {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > lifelineFD && flags&unix.FD_CLOEXEC == 0 {
+			wire.CloseAll(fd)
+		}
+	}
+}
+
 func serve(role string, config Config, conn *wire.Conn) error {
 	// Handling these also undoes an inherited SIG_IGN, which commands would inherit in turn.
 	// The first three come from a command's terminal, and are not meant for its warden.
@@ -84,9 +92,8 @@ func serve(role string, config Config, conn *wire.Conn) error {
 	signal.Notify(stop, unix.SIGTERM)
 	go func() { <-stop; conn.Close() }()
 
-	// Strays that the Runner's process inherited would reach every command.
-	_ = unix.CloseRange(lifelineFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC)
 	if role == keeperRole {
+		closeInherited()
 		config.keeper = os.Getpid()
 		if err := config.setUp(); err != nil {
 			return err
