@@ -3,7 +3,7 @@ package pathguard
 import (
 	"io/fs"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -149,19 +149,15 @@ func (p presence) has(path string) bool {
 	}
 	l, known := p[dir]
 	if !known {
-		if p.has(dir) {
-			if l = list(dir); len(l.entries) == 0 {
-				l.cut = true // it may be a folder that can be entered but not listed
-			}
+		if !p.has(dir) {
+			return false
 		}
+		l = list(dir)
 		p[dir] = l
 	}
-	if l.cut {
-		_, err := os.Stat(path)
-		return err == nil
+	if !l.complete() {
+		return exists(path)
 	}
-	i, found := slices.BinarySearchFunc(l.entries, strings.TrimPrefix(path[len(dir):], "/"), func(e listingEntry, name string) int {
-		return strings.Compare(e.name, name)
-	})
-	return found && l.entries[i].kind != fs.ModeSymlink
+	kind, found := l.find(filepath.Base(path))
+	return found && kind != fs.ModeSymlink
 }

@@ -11,13 +11,13 @@ import (
 
 func TestLayout(t *testing.T) {
 	bed := testbed.New(t, map[string]string{".env": "", ".env.example": "", "testdata/key.pem": "", "api/.envrc": "", "api/.claude/notes": "", "hooks/x": ""})
-	for _, name := range []string{"api/deep/.env.local", "a.vault", "~/.ssh/id", "~/.cargo/credentials.toml", "~/.cargo/bin/x", "~/.local/state/gatekeeper/x", "~/notes/x", "~/lib/x"} {
+	for _, name := range []string{"api/deep/.env.local", "a.vault", "private/a/b", "~/.ssh/id", "~/.cargo/credentials.toml", "~/.cargo/bin/x", "~/.local/state/gatekeeper/x", "~/notes/x", "~/lib/x"} {
 		bed.Write(name, "")
 	}
 	bed.Write("~/bin/go", "#!/bin/sh\n")
 	bed.Shell(`git init -q ../sub && (cd ../sub && git commit -q --allow-empty -m x); git -c protocol.file.allow=always submodule -q add ../sub mod
-		git init -q nested; git worktree add -q ../linked; rm -r .git/hooks; ln -s ../hooks .git/hooks`)
-	guard := guardOf(t, bed, Config{Env: []string{"PATH=~/bin:~/.npm"}, Read: []string{"~/not*"}, Write: []string{"../lib"}, Secret: []string{"*.vault"}})
+		git init -q nested; git worktree add -q ../linked; rm -r .git/hooks; ln -s ../hooks .git/hooks; ln -s api .codex`)
+	guard := guardOf(t, bed, Config{Env: []string{"PATH=~/bin:~/.npm"}, Read: []string{"~/not*"}, Write: []string{"../lib"}, Secret: []string{"*.vault", "private/**"}})
 	layout := guard.Layout()
 	for _, c := range []struct {
 		list       []string
@@ -28,10 +28,10 @@ func TestLayout(t *testing.T) {
 		{layout.Worktrees, ". ~/linked", ".git"},
 		{layout.Caches, "~/go/pkg/mod ~/.cache/go-build", "~/.cache ~/.npm ~/.cargo/registry"},
 		{layout.Hidden, "~/.ssh ~/.cargo/credentials.toml ~/.local/state/gatekeeper", "~/.aws"},
-		{layout.Secrets, ".env api/deep/.env.local a.vault ~/linked/.env", ".env.example testdata/key.pem"},
+		{layout.Secrets, ".env api/deep/.env.local a.vault private ~/linked/.env", ".env.example testdata/key.pem"},
 		{layout.Protected, `.git/hooks hooks .git/config .git/commondir .envrc .gatekeeper.toml .claude/settings.json api/.envrc api/.claude/settings.json
 			nested/.git/hooks nested/.git/config mod/.git .git/modules/mod/config .git/modules/mod/hooks ~/linked/.git ~/linked/.envrc
-			.git/worktrees/linked/commondir .git/worktrees/linked/config.worktree`, ".git .claude ~/.bashrc"},
+			.codex api/hooks.json .git/worktrees/linked/commondir .git/worktrees/linked/config.worktree`, ".git .claude ~/.bashrc"},
 	} {
 		for _, name := range strings.Fields(c.has + " " + c.lacks) {
 			if want := listed(c.has, name); slices.Contains(c.list, bed.Path(name)) != want {
@@ -70,5 +70,15 @@ func TestNoKnownFolderOpensAKeystore(t *testing.T) {
 		if zone := guard.region(f.path); within(f.path, guard.home) && (f.private || f.zone == "keystore") && zone != "outside" {
 			t.Errorf("%s lies in a %s folder", f.path, zone)
 		}
+	}
+}
+
+func BenchmarkLayoutAtItsBounds(b *testing.B) {
+	bed := testbed.New(b, nil)
+	bed.Shell("for d in {1..40}; do mkdir -p $d/{1..30}; touch $d/{1..30}/{1..20}.go; done; sleep 0.1")
+	guard := guardOf(b, bed, Config{})
+	guard.Layout()
+	for b.Loop() {
+		guard.Layout()
 	}
 }

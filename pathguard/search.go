@@ -4,6 +4,9 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
@@ -12,12 +15,20 @@ import (
 // The search of a workspace stops at these bounds. It goes breadth first,
 // because secrets and nested repositories mostly lie near the top.
 const (
-	maxSearchedFolders = 1000
+	maxSearchedFolders = 500
 	maxSearchedEntries = 20_000
 )
 
 // generatedFolders are large, and hold nothing that the user put there.
 const generatedFolders = dependencyFolders + " __pycache__ .venv venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .cache target Pods"
+
+func isNotable(entry listingEntry) bool {
+	if entry.kind == fs.ModeDir && !listed(generatedFolders, entry.name) {
+		return true
+	}
+	name := fold(entry.name)
+	return name[0] == '.' || strings.HasPrefix(name, "opencode.") || secrecyOf(name) != notSecret
+}
 
 // search adds the secrets, project files and repositories in the work trees.
 func (g *Guard) search(l *Layout) {
@@ -31,46 +42,71 @@ func (g *Guard) search(l *Layout) {
 		listing := list(dir)
 		entries += len(listing.entries)
 		l.Partial = l.Partial || listing.cut
-		for _, entry := range listing.entries {
-			name := fold(entry.name)
+		g.addGlobbedSecrets(l, dir, listing)
+		for _, entry := range listing.notable {
+			path, name := dir+"/"+entry.name, fold(entry.name)
 			if name == ".git" {
 				g.protectRepo(l, dir)
 				continue
 			}
-			if name[0] == '.' || name[0] == 'o' {
-				g.protectProjectFiles(l, dir+"/"+entry.name, name)
+			if name[0] == '.' || strings.HasPrefix(name, "opencode.") {
+				g.protectProjectFiles(l, path, name, entry.kind)
 			}
-			if (len(g.secret) > 0 || secrecyOf(name) != notSecret) && g.addIfSecret(l, dir+"/"+entry.name, entry.kind) {
-				continue
+			if secrecyOf(name) != notSecret {
+				g.addIfSecret(l, path, entry.kind)
 			}
-			if entry.kind == fs.ModeDir && !listed(generatedFolders, entry.name) && !slices.Contains(g.trees, dir+"/"+entry.name) {
-				queue = append(queue, dir+"/"+entry.name)
+			if entry.kind == fs.ModeDir && len(queue) <= maxSearchedFolders && !isGenerated(name) && !slices.Contains(g.trees, path) {
+				queue = append(queue, path)
 			}
 		}
 	}
 }
 
-func (g *Guard) addIfSecret(l *Layout, path string, kind fs.FileMode) bool {
+// isGenerated is only for hidden folders: isNotable has left out the others.
+func isGenerated(name string) bool { return name[0] == '.' && listed(generatedFolders, name) }
+
+// addGlobbedSecrets tries a glob's last component on each name, before the costlier whole.
+func (g *Guard) addGlobbedSecrets(l *Layout, dir string, listing listing) {
+	for _, p := range g.secret {
+		if !p.glob {
+			continue
+		}
+		whole := strings.TrimSuffix(p.text, "/**")
+		last := whole[strings.LastIndexByte(whole, '/')+1:]
+		if strings.Count(last, "{") != strings.Count(last, "}") {
+			last = "*" // the slash stood inside braces
+		}
+		for _, entry := range listing.entries {
+			if doublestar.MatchUnvalidated(last, fold(entry.name)) && doublestar.MatchUnvalidated(whole, fold(dir+"/"+entry.name)) {
+				g.addIfSecret(l, dir+"/"+entry.name, entry.kind)
+			}
+		}
+	}
+}
+
+func (g *Guard) addIfSecret(l *Layout, path string, kind fs.FileMode) {
 	if g.Classify(effect.Read, path, false) != effect.Secret {
-		return false
+		return
 	}
 	if kind == fs.ModeSymlink {
 		path, _ = Resolve("", path)
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || g.Classify(effect.Read, path, false) != effect.Secret {
-			return false
+			return
 		}
 	}
 	l.Secrets = append(l.Secrets, path)
-	return true
 }
 
-func (g *Guard) protectProjectFiles(l *Layout, path, name string) {
+func (g *Guard) protectProjectFiles(l *Layout, path, name string, kind fs.FileMode) {
 	for i := range projectFiles {
 		switch file := &projectFiles[i]; {
 		case file.dir == "" && file.name == name:
 			g.protect(l, path)
 		case file.dir == name:
 			g.protect(l, path+"/"+file.name)
+			if kind == fs.ModeSymlink {
+				l.Protected = append(l.Protected, path) // else it could be pointed elsewhere
+			}
 		}
 	}
 }

@@ -2,16 +2,12 @@ package pathguard
 
 import (
 	"io/fs"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
@@ -23,16 +19,12 @@ type survey struct {
 	env       []string
 	variables map[string]string
 	nodes     map[string]node
-}
-
-type node struct {
-	folder bool
-	target string
+	listings  map[string]listing
 }
 
 func newSurvey(g *Guard, env []string) *survey {
 	s := &survey{Guard: g, env: env, variables: make(map[string]string, len(env)), nodes: make(map[string]node, 300)}
-	s.nodes["/"] = node{folder: true}
+	s.nodes["/"], s.listings = node{folder: true}, map[string]listing{}
 	for _, pair := range env {
 		name, value, _ := strings.Cut(pair, "=")
 		s.variables[name] = value
@@ -182,64 +174,6 @@ func (s *survey) addSecret(p pattern) {
 	s.secret = append(s.secret, pattern{fold(p.text), p.glob})
 	if !p.glob {
 		s.namedSecrets = append(s.namedSecrets, p.text)
-	}
-}
-
-// resolve is Resolve through the survey's memory. It returns "" for a path that
-// is relative or can't be resolved, and trusts none that passes a link which a
-// command could have made.
-func (s *survey) resolve(path string, watch bool) (resolved string, trusted bool) {
-	if !filepath.IsAbs(path) {
-		return "", false
-	}
-	trusted = true
-	// Most paths share a few folders, which need no walk once they are known.
-	if dir := parentOf(path); !watch && s.nodes[dir].folder && filepath.Clean(path) == path && s.node(path).target == "" {
-		return path, true
-	}
-	resolved, _ = walk("", path, true, func(step string) (string, error) {
-		if dir := parentOf(step); watch && s.node(dir).folder {
-			s.watchIfOurs(dir)
-		}
-		target := s.node(step).target
-		if target != "" {
-			zone := s.region(parentOf(step))
-			trusted = trusted && zone != effect.Workspace && zone != effect.Temp && zone != effect.Cache && !covers(s.write, parentOf(step))
-		}
-		return target, nil
-	})
-	return resolved, trusted
-}
-
-// node looks at a path whose folder is resolved.
-func (s *survey) node(path string) node {
-	n, known := s.nodes[path]
-	if known || path == "" || !s.node(parentOf(path)).folder {
-		return n
-	}
-	var st unix.Stat_t
-	if unix.Lstat(path, &st) == nil {
-		n.folder = st.Mode&unix.S_IFMT == unix.S_IFDIR
-		if st.Mode&unix.S_IFMT == unix.S_IFLNK {
-			n.target, _ = os.Readlink(path)
-		}
-	}
-	s.nodes[path] = n
-	return n
-}
-
-// watchIfOurs leaves out the system's folders, whose links only root can change.
-func (s *survey) watchIfOurs(path string) {
-	if _, known := s.watched[path]; !known && (within(path, s.home) || s.region(path) == effect.Workspace) {
-		s.watch(path)
-	}
-}
-
-func (s *survey) watch(path string) {
-	if _, known := s.watched[path]; !known {
-		stamp, _ := filecache.Stat(path)
-		s.watched[path] = stamp
-		s.unsettled = s.unsettled || !stamp.Settled()
 	}
 }
 
