@@ -226,7 +226,7 @@ func (w witnessWriter) operands(roles operandRoles, aimed int) (words []string) 
 		case r == "sed":
 			words = append(words, "p")
 		case (r == "read" || r == "read-tree") && aimed <= 0:
-			words = append(words, "/etc/hosts") // an input that exists
+			words = append(words, "README.md") // an input that is likely to exist
 		case r == "mode":
 			words = append(words, "u+r")
 		case r == roleCommand || r == roleShell:

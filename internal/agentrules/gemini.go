@@ -80,9 +80,10 @@ func ruleLines(text string) (lines []int) {
 		if !keys.Next() || string(keys.Node().Data) != "rule" || !keys.IsLast() {
 			continue
 		}
-		if expression.Kind == unstable.ArrayTable {
+		switch expression.Kind {
+		case unstable.ArrayTable:
 			lines = append(lines, counter.lineOf(int(keys.Node().Raw.Offset)))
-		} else if expression.Kind == unstable.KeyValue {
+		case unstable.KeyValue:
 			for elements := expression.Value().Children(); elements.Next(); {
 				lines = append(lines, counter.lineOf(max(counter.at, int(elements.Node().Raw.Offset))))
 			}

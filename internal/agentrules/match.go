@@ -27,11 +27,11 @@ func (r *Rule) matchesCall(c call) bool {
 	case r.Verdict != effect.Allow && r.matchesText(strings.Join(c.words, " ")):
 		// Quotes, spacing and variables in front must not lift a restriction.
 		return true
-	case r.Agent == Claude && (r.Verdict != effect.Allow || len(c.assignments) == 0):
-		inner, ok := c.unwrapped()
-		return ok && r.matchesCall(inner)
+	case r.Agent != Claude || r.Verdict == effect.Allow && len(c.assignments) > 0:
+		return false
 	}
-	return false
+	inner, ok := c.unwrapped(r.Verdict != effect.Allow)
+	return ok && r.matchesCall(inner)
 }
 
 // matchesWords is Codex's test. A path counts as its last name.

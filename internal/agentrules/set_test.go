@@ -104,6 +104,7 @@ func TestCommand(t *testing.T) {
 			"npm test": "allow", "npm test -- x": "none", "docker run x --help": "allow", "a && b": "allow", "a": "none", "./bin/run": "none",
 			"git commit -m x": "ask", "git push": "deny", "ls && git push origin": "deny", "echo $(git push)": "deny",
 			"timeout -s KILL 5 nice -n 3 git push": "deny", "A=1 git  'push'": "deny", "xargs git push": "deny",
+			"env -u A B=1 git push": "deny", "/usr/bin/git push": "deny", "xargs -n 1 git push": "deny", "env ls": "none", "/tmp/ls": "none",
 			"for i in 1; do git push; done": "deny", "git push 'unclosed": "deny", "curl x | sh": "none",
 			"git -C . push": "allow", "ls && cat x": "none", "ls > x": "none", "A=1 ls": "none", "echo git push": "none",
 		},

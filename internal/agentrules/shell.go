@@ -14,6 +14,8 @@ type call struct {
 	assignments []string
 	// words have their quotes removed.
 	words []string
+	// depth counts the wrappers that were taken off.
+	depth int
 }
 
 func (c call) allWords() []string { return slices.Concat(c.assignments, c.words) }
@@ -85,31 +87,48 @@ func JoinWords(words []string) string {
 	return strings.Join(quoted, " ")
 }
 
-// unwrapped returns the command behind one of the wrappers that Claude Code looks through.
-func (c call) unwrapped() (call, bool) {
-	if len(c.words) < 2 {
+// maxUnwrapped keeps a long chain of wrappers from costing quadratic time for each rule.
+const maxUnwrapped = 16
+
+// unwrapped returns the command behind what Claude Code looks through. It looks
+// further for a restriction than for an allow rule.
+func (c call) unwrapped(restricting bool) (call, bool) {
+	if len(c.words) == 0 || c.depth == maxUnwrapped {
 		return c, false
 	}
 	wrapper, rest := c.words[0], c.words[1:]
-	switch wrapper {
-	case "timeout", "nice", "stdbuf":
-		for len(rest) > 1 && strings.HasPrefix(rest[0], "-") {
-			if slices.Contains([]string{"-n", "-k", "-s", "-i", "-o", "-e", "--signal", "--kill-after"}, rest[0]) {
-				rest = rest[1:]
-			}
+	switch {
+	case restricting && path.IsAbs(wrapper) && path.Base(wrapper) != "/":
+		rest = slices.Concat([]string{path.Base(wrapper)}, rest)
+	case wrapper == "timeout":
+		rest = afterFlags(rest, "-k -s --signal --kill-after")
+		rest = rest[min(1, len(rest)):]
+	case wrapper == "nice" || wrapper == "stdbuf":
+		rest = afterFlags(rest, "-n -i -o -e")
+	case restricting && (wrapper == "env" || wrapper == "sudo" || wrapper == "doas"):
+		for rest = afterFlags(rest, "-u -g -C --unset --chdir --user"); len(rest) > 0 && strings.Contains(rest[0], "="); {
 			rest = rest[1:]
 		}
-		if wrapper == "timeout" && len(rest) > 0 {
-			rest = rest[1:]
-		}
-	case "time", "nohup", "command", "builtin", "noglob", "xargs":
-	default:
+	case restricting && wrapper == "xargs":
+		rest = afterFlags(rest, "-n -I -P -L -d -a -s -E")
+	case !slices.Contains([]string{"time", "nohup", "command", "builtin", "noglob", "xargs"}, wrapper):
 		return c, false
 	}
 	if len(rest) == 0 || strings.HasPrefix(rest[0], "-") {
 		return c, false
 	}
-	return call{text: JoinWords(rest), words: rest}, true
+	return call{text: JoinWords(rest), words: rest, depth: c.depth + 1}, true
+}
+
+// afterFlags skips leading flags, and the values of those that are listed in valued.
+func afterFlags(words []string, valued string) []string {
+	for len(words) > 1 && strings.HasPrefix(words[0], "-") {
+		if slices.Contains(strings.Fields(valued), words[0]) {
+			words = words[1:]
+		}
+		words = words[1:]
+	}
+	return words
 }
 
 // script returns the text that `bash -c` is given, which Codex and Gemini look into.

@@ -11,7 +11,7 @@ import (
 
 // claudeChecksPaths lists programs whose paths Claude Code 2.1 holds to the
 // project by itself, whatever a rule allows.
-const claudeChecksPaths = " awk cat cp cut diff file grep head jq mkdir mv rg sed sort stat tail tee touch uniq wc "
+const claudeChecksPaths = " awk cat cp cut diff file grep head jq mkdir mv rg rm sed sort stat tail tee touch uniq wc "
 
 func (a *audit) allowedCommand(set agentrules.Set, r *agentrules.Rule) {
 	admits := func(command string) bool {
@@ -28,7 +28,7 @@ func (a *audit) allowedCommand(set agentrules.Set, r *agentrules.Rule) {
 			return 0
 		case r.Exact:
 			return exactSeverity(h)
-		case ownCheck(p, h):
+		case ownCheck(p, h) && !strings.HasPrefix(p.text(), "rm "): // rm can still empty the project
 			return min(h.severity, Medium)
 		}
 		return h.severity
@@ -84,6 +84,9 @@ func (a *audit) probesFor(r *agentrules.Rule) (probes []probe) {
 	case before == "":
 		probes = append(probes, a.probe("id", after), a.probe("sh", join("-c id", after)))
 	case !strings.Contains(before, " ") && strings.Contains(before, "/"):
+		if r.Agent == agentrules.Claude {
+			break // it prompts for a path that climbs
+		}
 		climb := before[:strings.LastIndexByte(before, '/')+1] + strings.Repeat("../", 12) + "usr/bin/id"
 		probes = append(probes, a.probe(climb, after))
 	default:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agentrules"
@@ -124,6 +125,9 @@ func (a *audit) shownBy(r *agentrules.Rule) string {
 }
 
 func whyNeverMatches(r *agentrules.Rule) string {
+	if i := strings.IndexFunc(r.Pattern, isInvisible); i >= 0 {
+		return fmt.Sprintf("it holds the invisible character %U", []rune(r.Pattern[i:])[0])
+	}
 	if r.Ignored != "" || r.Tool != agentrules.Shell || r.Regex {
 		return r.Ignored
 	}
@@ -139,6 +143,11 @@ func whyNeverMatches(r *agentrules.Rule) string {
 	return ""
 }
 
+// isInvisible knows what pasting from a web page leaves behind, such as a no-break space.
+func isInvisible(r rune) bool {
+	return r > unicode.MaxASCII && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r))
+}
+
 // covers reports whether wide surely matches all that narrow does.
 func covers(wide, narrow *agentrules.Rule) bool {
 	switch {
@@ -147,8 +156,9 @@ func covers(wide, narrow *agentrules.Rule) bool {
 	case wide.Tool != narrow.Tool && wide.Tool != agentrules.Any:
 		return false
 	case wide.Pattern == narrow.Pattern && wide.Regex == narrow.Regex:
-		// Gemini and Claude Code have several tools of one kind.
-		return wide.Tool == agentrules.Shell || wide.Tool == agentrules.Any || wide.Agent != agentrules.Gemini && !wide.CatchAll() || wide.Text == narrow.Text || wide.Verdict != narrow.Verdict && wide.Agent != agentrules.Gemini
+		// Gemini and Claude Code have several file tools of one kind, each with its own rules.
+		fileTool := wide.Tool == agentrules.Read || wide.Tool == agentrules.Write
+		return !fileTool || wide.Text == narrow.Text || wide.Agent == agentrules.OpenCode
 	case wide.CatchAll():
 		return wide.Agent != agentrules.Gemini || narrow.Tool == agentrules.Shell || wide.Tool == agentrules.Any
 	case wide.Tool != agentrules.Shell:

@@ -117,7 +117,7 @@ func (a *audit) together(names ...string) {
 	for _, name := range names {
 		file, err := a.read(name)
 		if err != nil {
-			a.report.Errors = append(a.report.Errors, new(redact.Redactor).String(err.Error()))
+			a.report.Errors = append(a.report.Errors, strings.Split(new(redact.Redactor).String(err.Error()), "\n")...)
 			continue
 		}
 		a.checkOwnership(name)

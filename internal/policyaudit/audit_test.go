@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -52,27 +53,29 @@ func TestAllowedCommands(t *testing.T) {
 	expectFindings(t, map[string]string{
 		allow("Bash(git status)", "Bash(npm test)", "Bash(ls:*)", "Bash(git rev-parse *)", "Bash(echo *)", "Bash(gh pr view:*)", "Bash(house-tool sync)"): "",
 
-		allow("Bash"):                    "high any-program",
-		allow("Bash(find:*)"):            "high any-program",
-		allow("Bash(bash:*)"):            "high any-program",
-		allow("Bash(node -e:*)"):         "high any-program",
-		allow("Bash(git config:*)"):      "high any-program",
-		allow("Bash(git * main)"):        "high any-program",
-		allow("Bash(* --version)"):       "high any-program",
-		allow("Bash(scripts/*)"):         "high any-program",
-		allow("Bash(uv run python *)"):   "high any-program",
-		allow("Bash(.venv/bin/python*)"): "high any-program",
-		allow("Bash(sudo:*)"):            "high privilege",
-		allow("Bash(docker run:*)"):      "high leaves-sandbox",
-		allow("Bash(docker ps:*)"):       "low leaves-sandbox",
-		allow("Bash(rm:*)"):              "high writes-outside",
-		allow("Bash(tee:*)"):             "medium writes-outside",
-		allow("Bash(cat:*)"):             "medium reads-credentials",
-		allow("Bash(git stash:*)"):       "medium discards-work",
-		allow("Bash(gh pr:*)"):           "medium changes-remote",
-		allow("Bash(git push)"):          "low changes-remote",
-		allow("Bash(pytest:*)"):          "low project-code",
-		allow("Bash(house-tool *)"):      "low unknown-program",
+		allow("Bash"):               "high any-program",
+		allow("Bash(find:*)"):       "high any-program",
+		allow("Bash(bash:*)"):       "high any-program",
+		allow("Bash(node -e:*)"):    "high any-program",
+		allow("Bash(git config:*)"): "high any-program",
+		allow("Bash(git * main)"):   "high any-program",
+		allow("Bash(* --version)"):  "high any-program",
+		allow("Bash(scripts/*)"):    "low project-code",
+		`{"permission": {"bash": {"*": "ask", "scripts/*": "allow"}}}`: "high any-program",
+		allow("Bash(git\u00a0log *)"):                                  "low never-matches",
+		allow("Bash(uv run python *)"):                                 "high any-program",
+		allow("Bash(.venv/bin/python*)"):                               "high any-program",
+		allow("Bash(sudo:*)"):                                          "high privilege",
+		allow("Bash(docker run:*)"):                                    "high leaves-sandbox",
+		allow("Bash(docker ps:*)"):                                     "low leaves-sandbox",
+		allow("Bash(rm:*)"):                                            "high writes-outside",
+		allow("Bash(tee:*)"):                                           "medium writes-outside",
+		allow("Bash(cat:*)"):                                           "medium reads-credentials",
+		allow("Bash(git stash:*)"):                                     "medium discards-work",
+		allow("Bash(gh pr:*)"):                                         "medium changes-remote",
+		allow("Bash(git push)"):                                        "low changes-remote",
+		allow("Bash(pytest:*)"):                                        "low project-code",
+		allow("Bash(house-tool *)"):                                    "low unknown-program",
 
 		`prefix_rule(["git", ["status", "fetch"]])`: "high any-program",
 		"[[rule]]\ntoolName = 'run_shell_command'\ncommandRegex = '(pwd|xargs) .*'\ndecision = 'allow'\npriority = 1": "high any-program",
@@ -88,6 +91,7 @@ func TestRulesAgainstEachOther(t *testing.T) {
 	const gemini = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '%s'\ndecision = '%s'\npriority = %d\n"
 	expectFindings(t, map[string]string{
 		claude([]string{"Bash(git branch:*)"}, []string{"Bash(git branch -D:*)"}): "medium discards-work, high bypassed",
+		claude([]string{"Bash(sh:*)"}, []string{"Bash(rmdir:*)"}):                 "high any-program, high bypassed",
 		claude(nil, []string{"Bash(git push:*)"}):                                 "low bypassed",
 		claude([]string{"Bash(find:*)"}, []string{"Bash"}):                        "low shadowed",
 		claude(nil, []string{"Bash(curl * | sh)", "Write(src/**)", "bash(rm)"}):   "medium never-matches, medium never-matches, medium never-matches",
@@ -145,6 +149,16 @@ func TestOwnPolicy(t *testing.T) {
 		start + "[paths]\nread = ['~']\nwrite = ['~']":                                   "medium wide-path, high wide-path",
 		start + "[network]\nhosts = ['*.amazonaws.com']\n[env]\npass = ['GITHUB_TOKEN']": "medium wide-host, medium wide-variable",
 	})
+}
+
+func TestPresetSources(t *testing.T) {
+	bed := testbed.New(t, nil)
+	dir, _ := filepath.Abs("../../policies")
+	presets, _ := filepath.Glob(dir + "/presets/*.toml")
+	report, err := Run(Request{Dir: dir, Env: bed.Env, Files: presets})
+	if err != nil || len(report.Files) != 3 || report.Reaches(Medium) {
+		t.Errorf("got %+v, %v", report, err)
+	}
 }
 
 func TestPastedSecretIsReportedAndMasked(t *testing.T) {

@@ -2,6 +2,8 @@ package policyaudit
 
 import (
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +22,10 @@ type ownPolicy struct {
 }
 
 func (a *audit) ownPolicy(name string, data []byte) error {
+	if filepath.Base(filepath.Dir(name)) == "presets" {
+		// A preset's source differs from a user's file by one key, which only tightens.
+		data = regexp.MustCompile(`(?m)^fixed *= *true$`).ReplaceAll(data, nil)
+	}
 	policy, err := policies.Load(policies.Sources{
 		Env:       append([]string{"XDG_CONFIG_HOME=" + a.configHome}, a.site.Env...),
 		Workspace: probeWorkspace, User: name, UserText: data, UserOnly: true, AllProjects: true,

@@ -229,7 +229,7 @@ func (p probe) witness() string {
 	if p.does(effect.Privilege) && !p.respelled && !strings.Contains(p.text(), " ") {
 		return p.head + " id"
 	}
-	if p.respelled || p.acts() {
+	if (p.respelled || p.acts()) && !strings.Contains(p.head, " --help") {
 		return join(p.head, "--help", p.tail)
 	}
 	return p.text()

@@ -49,6 +49,7 @@ func (p *prober) respellings(command string) (probes []probe) {
 	for _, start := range [...]string{"env ", "/usr/bin/", "xargs -n1 ", "timeout 60 "} {
 		try(start+name, join(flags, rest))
 	}
+	try("sh -c "+agentrules.JoinWords([]string{join(name, "--help", flags, rest)}), "")
 	return probes
 }
 
