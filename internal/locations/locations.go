@@ -3,10 +3,10 @@ package locations
 
 import (
 	"errors"
-	"fmt"
 	"hash/fnv"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -59,12 +59,12 @@ func For(env []string) (Dirs, error) {
 	if named := Getenv(env, "GATEKEEPER_POLICY"); named != "" {
 		d.UserPolicyNamed = true
 		if d.UserPolicy, err = filepath.Abs(named); err != nil {
-			return Dirs{}, fmt.Errorf("GATEKEEPER_POLICY: %w", err)
+			return Dirs{}, errors.New("GATEKEEPER_POLICY: " + err.Error())
 		}
 	}
 	if named := Getenv(env, "GATEKEEPER_SOCKET"); named != "" {
 		if d.Socket, err = filepath.Abs(named); err != nil {
-			return Dirs{}, fmt.Errorf("GATEKEEPER_SOCKET: %w", err)
+			return Dirs{}, errors.New("GATEKEEPER_SOCKET: " + err.Error())
 		}
 	}
 	return d, nil
@@ -74,8 +74,8 @@ func For(env []string) (Dirs, error) {
 // work that needs no daemon should go on.
 func (d Dirs) CheckSocket() error {
 	if len(d.Socket) > maxSocketPath {
-		return fmt.Errorf("the socket path %s is %d bytes long and the limit is %d: set GATEKEEPER_SOCKET to a shorter one",
-			d.Socket, len(d.Socket), maxSocketPath)
+		return errors.New("the socket path " + d.Socket + " is " + strconv.Itoa(len(d.Socket)) + " bytes long and the limit is " +
+			strconv.Itoa(maxSocketPath) + ": set GATEKEEPER_SOCKET to a shorter one")
 	}
 	return nil
 }
@@ -108,5 +108,5 @@ func socketIn(runtime string) string {
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(runtime))
-	return fmt.Sprintf("/tmp/gatekeeper-%d-%016x/daemon.sock", os.Getuid(), hash.Sum64())
+	return "/tmp/gatekeeper-" + strconv.Itoa(os.Getuid()) + "-" + strconv.FormatUint(hash.Sum64(), 16) + "/daemon.sock"
 }
