@@ -32,8 +32,11 @@ func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, cont
 	for i := range requested {
 		t.judgeEffect(&requested[i], effect.Ask)
 	}
-	t.judgeLoans()
 	t.judgeUnconfined()
+	for _, reason := range t.consequences {
+		t.add(reason)
+	}
+	t.judgeLoans()
 	return p.conclude(t.reasons, t.finalGrant())
 }
 
@@ -46,7 +49,9 @@ type trial struct {
 	floorMatched []rulings
 
 	reasons []effect.Reason
-	grant   effect.Grant
+	// consequences are reasons that only follow from the lifting of the sandbox, and so come after its cause.
+	consequences []effect.Reason
+	grant        effect.Grant
 	// code holds the effects that run what nobody has read, and loans what they might misuse.
 	code  []*effect.Effect
 	loans []loan
@@ -88,8 +93,24 @@ func (t *trial) judgeCommands() {
 		}
 		if found && strictest.verdict() != effect.Allow {
 			t.add(t.commandReason(c, strictest))
-		} else if r, ok := t.matched[c]; ok && c.Steered && t.entrusts(c, r.Rule) {
-			t.add(t.steeredReason(c, r.Rule))
+		} else if r, ok := t.matched[c]; ok {
+			t.judgeAllowed(c, r.Rule)
+		}
+	}
+}
+
+// judgeAllowed looks again where a rule gives more than the sandbox can take back.
+func (t *trial) judgeAllowed(c *effect.Command, rule *Rule) {
+	if c.Steered && t.entrusts(c, rule) {
+		t.add(t.doubtReason(c, rule, "is given variables or found in the workspace, so it may not be the program that", "setting any variable"))
+	}
+	// Outside the sandbox any value may run code, as in tmux ls -F '#(...)' or docker --config=. ps.
+	if slices.Contains(t.lifters, c) && !rule.Unconfined && !rule.endsOpen() {
+		for _, flag := range c.Flags {
+			named := slices.ContainsFunc(rule.pattern.Flags, func(want effect.Flag) bool { return sameFlag(want, flag) })
+			if !named && (flag.Value != nil || !madeOf(flag.Names[0], "-")) {
+				t.add(t.doubtReason(c, rule, "would run outside the sandbox with a value for "+flag.Names[0]+", which is more than", "that flag"))
+			}
 		}
 	}
 }
@@ -113,9 +134,12 @@ func (t *trial) judgeEffect(e *effect.Effect, best effect.Verdict) {
 			verdict, rule = v, r
 		}
 	}
-	if verdict != effect.Allow {
+	switch {
+	case verdict != rule.Verdict && verdict != effect.Allow && t.grant.Unconfined:
+		t.consequences = append(t.consequences, t.effectReason(e, zone, verdict, rule))
+	case verdict != effect.Allow:
 		t.add(t.effectReason(e, zone, verdict, rule))
-	} else if best != effect.Allow {
+	case best != effect.Allow:
 		t.add(t.requestReason(e))
 	}
 }

@@ -137,6 +137,14 @@ func TestAReasonNamesWordsChainAndRule(t *testing.T) {
 	}
 }
 
+func TestTheCauseOfALiftedSandboxComesFirst(t *testing.T) {
+	d := newDesk(t)
+	reasons := d.decide(d.load(layers{}), "npm test; tmux ls").Reasons
+	if len(reasons) != 2 || reasons[0].Effect != effect.Unsandboxed || !strings.Contains(reasons[1].Advice, "a call of its own") {
+		t.Errorf("got %+v", reasons)
+	}
+}
+
 func TestRequestsAlwaysAsk(t *testing.T) {
 	d := newDesk(t)
 	p := d.load(layers{user: "network.hosts = ['docs.rs']"})

@@ -41,6 +41,8 @@ func TestRules(t *testing.T) {
 			ask house status web
 			ask house deploy status
 			allow house logs
+			allow house --env=dev logs -f web
+			ask house --env logs deploy
 			allow house logs web --tail=5 "$(cat README.md)"
 			allow tool a -v
 			ask tool -vf
@@ -124,6 +126,10 @@ func TestRules(t *testing.T) {
 		{"what a rule entrusts goes to its program alone", rule("allow", "tmux ls") + rule("allow", "house", `credentials = ["aws"]`) +
 			rule("allow", "tool", `write = ["~/notes"]`) + rule("allow", "npm test", "ports = [5432]"), `
 			allow tmux ls
+			allow tmux -u ls
+			ask tmux ls -F '#(id)'
+			ask tmux ls '-F#(id)'
+			ask tmux ls \; new id
 			ask LD_PRELOAD=./x.so tmux ls
 			ask cp deploy.sh tmux; PATH=.:$PATH; tmux ls
 			ask export HOUSE_PLUGINS=.; house

@@ -117,9 +117,10 @@ func (t *trial) commandReason(c *effect.Command, r ruling) effect.Reason {
 	return reason
 }
 
-func (t *trial) steeredReason(c *effect.Command, rule *Rule) effect.Reason {
-	reason := t.reasonAt(c, c.Span, "is given variables or found in the workspace, so it may not be the program that the rule "+quoted(rule.label())+" trusts")
-	reason.Verdict, reason.Effect, reason.Advice = effect.Ask, ruleKind, "Run it without setting any variable, or ask the user to approve."
+// doubtReason is for a command that matches an allow rule and still asks.
+func (t *trial) doubtReason(c *effect.Command, rule *Rule, doubt, cause string) effect.Reason {
+	reason := t.reasonAt(c, c.Span, doubt+" the rule "+quoted(rule.label())+" allows")
+	reason.Verdict, reason.Effect, reason.Advice = effect.Ask, ruleKind, "Run it without "+cause+", or ask the user to approve."
 	reason.Rule, reason.File, reason.Line = rule.label(), rule.File, rule.Line
 	return reason
 }

@@ -1,0 +1,151 @@
+package policies
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+)
+
+// catches is how an ask or deny rule matches.
+func (rule *Rule) catches(c *effect.Command) certainty {
+	if rule.code != nil && !rule.code.MatchString(c.Code) {
+		return no
+	}
+	fit := surely
+	if want := rule.pattern; want != nil {
+		if !glob(path.Base(want.Name[0]), path.Base(c.Name[0])) {
+			return no
+		}
+		fit = catchesWords(want, c)
+		for _, flag := range want.Flags {
+			fit = min(fit, catchesFlag(flag, c))
+		}
+	}
+	if slices.ContainsFunc(rule.Unless, func(word string) bool { return surelyHas(c, word) }) {
+		return no
+	}
+	return fit
+}
+
+// catchesWords wants subcommands in their places, and operands in order but anywhere.
+func catchesWords(want, c *effect.Command) certainty {
+	wanted, have := words(want, 1), words(c, 1)
+	subcommands := max(len(want.Name), len(c.Name)) - 1
+	for i, word := range have {
+		switch {
+		case len(wanted) == 0:
+			return surely
+		case wanted[0].Text == "*" || wanted[0].Unknown == word.Unknown && wordCatches(wanted[0].Text, word.Text):
+			wanted = wanted[1:]
+		case i < subcommands && word.Unknown:
+			return maybe
+		case i < subcommands:
+			return no
+		}
+	}
+	for _, word := range wanted {
+		if word.Text == "*" || isFlagValue(want, c, word.Text) {
+			continue
+		}
+		if hasUnknownOperand(c) {
+			return maybe
+		}
+		return no
+	}
+	return surely
+}
+
+// isFlagValue finds `--env prod` in `--env=prod`, where no spec says that they are the same.
+func isFlagValue(want, c *effect.Command, word string) bool {
+	return c.Undescribed && len(want.Flags) > 0 && slices.ContainsFunc(c.Flags, func(flag effect.Flag) bool {
+		return flag.Value != nil && wordCatches(word, flag.Value.Text)
+	})
+}
+
+// wordCatches also sees through ./x, HEAD:main and refs/heads/main.
+func wordCatches(pattern, word string) bool {
+	if glob(pattern, word) || glob(path.Clean(pattern), path.Clean(word)) {
+		return true
+	}
+	ref := strings.TrimPrefix(word[strings.LastIndexByte(word, ':')+1:], "+")
+	return glob(pattern, strings.TrimPrefix(ref, "refs/heads/"))
+}
+
+func catchesFlag(want effect.Flag, c *effect.Command) certainty {
+	fit := no
+	if hasUnknownOperand(c) {
+		fit = maybe
+	}
+	for _, flag := range c.Flags {
+		if flag.Value != nil && flag.Value.Unknown && !flag.Value.OneWord {
+			fit = maybe
+		}
+		switch {
+		case !sameFlag(want, flag) && !(c.Undescribed && maySpell(flag, want)):
+		case want.Value == nil:
+			return surely
+		case flag.Value == nil:
+			if slices.ContainsFunc(c.Operands, func(operand effect.Argument) bool { return wordCatches(want.Value.Text, operand.Text) }) {
+				return surely
+			}
+		case wordCatches(strings.ToLower(want.Value.Text), strings.ToLower(flag.Value.Text)):
+			return surely
+		case flag.Value.Unknown:
+			fit = maybe
+		}
+	}
+	return fit
+}
+
+func sameFlag(want, flag effect.Flag) bool {
+	for _, pattern := range want.Names {
+		if slices.ContainsFunc(flag.Names, func(name string) bool { return glob(pattern, name) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// maySpell guesses, for a program with no spec, that -uf holds -f and that --forc is --force.
+func maySpell(flag, want effect.Flag) bool {
+	written, name := flag.Names[0], want.Names[0]
+	if strings.HasPrefix(written, "--") {
+		return len(written) > 2 && strings.HasPrefix(name, written)
+	}
+	return len(name) == 2 && strings.Contains(written[1:], name[1:]) || "-"+written == name
+}
+
+// mentions says whether c has the flag or operand that an unless names.
+func mentions(c *effect.Command, operands []effect.Argument, word string) certainty {
+	if flag, ok := asFlag(word); ok {
+		return catchesFlag(flag, c)
+	}
+	if slices.ContainsFunc(operands, func(have effect.Argument) bool { return wordCatches(word, have.Text) }) {
+		return surely
+	}
+	if hasUnknownOperand(c) {
+		return maybe
+	}
+	return no
+}
+
+// surelyHas is the narrow form of mentions, for the exceptions to an ask or deny.
+func surelyHas(c *effect.Command, word string) bool {
+	want, isFlag := asFlag(word)
+	if !isFlag {
+		return slices.ContainsFunc(words(c, 1), func(have effect.Argument) bool { return !have.Unknown && wordCovers(word, have.Text) })
+	}
+	// Of two values the last counts, as in --dry-run=client --dry-run=none.
+	for _, flag := range slices.Backward(c.Flags) {
+		if !sameFlag(want, flag) {
+			continue
+		}
+		if want.Value != nil || flag.Value == nil {
+			return valueCovers(want, flag)
+		}
+		return !flag.Value.Unknown && !slices.Contains([]string{"false", "no", "none", "0"}, strings.ToLower(flag.Value.Text))
+	}
+	return false
+}
