@@ -57,6 +57,7 @@ type analysis struct {
 	// it, so it only counts where the line is also lent a credential.
 	latent    []effect.Effect
 	downloads map[*shellparse.Call]bool
+	finds     map[*shellparse.Call]findExpression
 	// opened holds the scripts that have been read, which also ends their cycles.
 	opened map[string]bool
 }
@@ -76,10 +77,7 @@ func (a *analysis) firstOpening(key string) bool {
 	if a.opened[key] {
 		return false
 	}
-	if a.opened == nil {
-		a.opened = map[string]bool{}
-	}
-	a.opened[key] = true
+	put(&a.opened, key, true)
 	return true
 }
 

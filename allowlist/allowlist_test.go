@@ -39,6 +39,7 @@ func TestEverydayShellIsAllowed(t *testing.T) {
 		`cat .env.example *.md; ls -la .env*`,
 		`rm -rf build/ node_modules README.md elsewhere`,
 		`ln -s src lib && ls lib/`,
+		`du -sh *; grep -r main *`,
 		"python3 - <<'EOF'\nprint('git push')\nEOF",
 		`awk '$1 > 5 || /a|b/ { print $1 > "/tmp/big"; n = n / 2 }' README.md`,
 		`sed -e 's|[|/]w x|y|g' -e '/w/,+2{/e/d}' -e '$a\' -e '1i w out' README.md`,
@@ -55,7 +56,7 @@ func TestUnknownWordsAskOnlyWhereTheyMatter(t *testing.T) {
 		}
 	}
 	j.Expect(t, effect.Ask, `rm -rf "$D"`, `rm -rf "$D"/*`, `$CMD x`, `git reset $MODE`, `curl "$URL"`, `cat "$D/.env"`, `cd "$D" && rm -rf src`,
-		`gh pr list; rg $FLAGS x`)
+		`gh pr list; rg $FLAGS x`, `aws ec2 --unlisted describe-vpcs terminate-instances`)
 }
 
 func TestScriptsAreRead(t *testing.T) {
@@ -64,7 +65,7 @@ func TestScriptsAreRead(t *testing.T) {
 			"loop": "npm run pool", "pool": "npm run loop", "git": "git", "house": "housetool $X && rm -rf $OUT",
 			"all": "run-s 'step:*'", "step:one": "ls", "step:two": "git stash clear", "script": "./tools/task.sh ship",
 			"release": "node tools/release.js", "release:build": "node tools/release.js", "deploy": "echo later"}}`,
-		"packages/web/package.json": `{"name": "@app/web", "scripts": {"build": "tsc", "clean": "git clean -fdx"}}`,
+		"packages/web/package.json": `{"name": "@app/web", "scripts": {"build": "tsc", "prepare": "husky", "clean": "git clean -fdx"}}`,
 		"packages/api/package.json": `{"name": "@app/api", "scripts": {"build": "git push", "postinstall": "git reset --hard"}}`,
 		"tools/task.sh":             "#!/bin/bash\nset -eu\ncd \"$(dirname \"$0\")/..\"\n. tools/lib.sh\ncase $1 in test) housetool;; ship) ship;; esac\n",
 		"tools/lib.sh":              "ship() { git push; }\n",
@@ -73,7 +74,7 @@ func TestScriptsAreRead(t *testing.T) {
 	})
 	j.Expect(t, effect.Allow,
 		"npm run loop", "npm run house", "npm run git -- status", "npm run build -w packages/web", "pnpm --filter @app/web build",
-		"yarn workspace @app/web build", "cd packages/web && bun run build", "npm ci --ignore-scripts", "npx mytool",
+		"yarn workspace @app/web build", "cd packages/web && bun run build", "npm ci --ignore-scripts", "npm ci -w packages/web", "npx mytool",
 		"tools/task.sh test", "bash tools/task.sh test", "source tools/lib.sh", "make", "make -n ship", "make wipe DIR=build", "just", "just reset",
 		"echo ls > new.sh && sh new.sh", "npm run release:build", "npm run deploy", "pnpm run '/^step:o/'")
 	j.Expect(t, effect.Ask,

@@ -14,6 +14,9 @@ type tableCase struct {
 	// max is -1 where there is no limit.
 	min, max int
 	instead  bool
+	seen     bool
+	// flags gives flags another role.
+	flags    map[string]role
 	operands operandRoles
 	does     deeds
 }
@@ -47,7 +50,7 @@ func (in *invocation) applyCases() {
 	for i := range t.cases {
 		c := &t.cases[i]
 		holds, at := in.holds(c)
-		if holds == no || c.instead && (holds == maybe || in.stray != nil) {
+		if holds == no || holds == maybe && (c.instead || c.seen) || c.instead && in.stray != nil {
 			continue
 		}
 		if c.instead {
@@ -55,6 +58,11 @@ func (in *invocation) applyCases() {
 		}
 		if c.operands.roles != nil && (holds == yes || at.Text != "" && in.stray == nil && c.first == nil && c.operand == nil) {
 			in.roles = c.operands
+		}
+		for name, r := range c.flags {
+			if flag := in.flag(name); flag != nil && holds == yes {
+				flag.spec = &flagSpec{names: flag.spec.names, roles: []role{r}}
+			}
 		}
 		in.pending = append(in.pending, pendingDeeds{c.does, at, holds == maybe})
 		if slices.ContainsFunc(c.does.list, deed.needsApproval) {

@@ -82,10 +82,7 @@ func (in *invocation) do(d deed, from pendingDeeds) {
 	case "credential":
 		in.credential(d.object)
 	case "download":
-		if in.downloads == nil {
-			in.downloads = map[*shellparse.Call]bool{}
-		}
-		in.downloads[in.call] = true
+		put(&in.downloads, in.call, true)
 	case "install-hooks":
 		// Dependencies must not need an unconfined install for the sake of a hook. The sandbox keeps it out.
 		if in.projectCode(in.command.Name[0], word{}); !in.installing {

@@ -19,7 +19,8 @@ const maxFindEntries = 50_000
 type findExpression struct {
 	roots []word
 	// names holds -name patterns, one of which each file matches. If empty, any file may be selected.
-	names []string
+	names      []string
+	expression []word
 }
 
 // readFind reads find's expression. Its spec lists the tests with their number of values.
@@ -41,7 +42,8 @@ func (in *invocation) readFind() bool {
 			in.latentCode(root)
 		}
 	}
-	found.names = selectedNames(args)
+	found.names, found.expression = selectedNames(args), args
+	put(&in.finds, in.call, found)
 	for len(args) > 0 {
 		args = in.findPrimary(found, args[0], args[1:])
 	}
@@ -135,8 +137,12 @@ func countTests(args []word) (tests int) {
 	return tests
 }
 
+func isRemover(program word) bool {
+	return slices.Contains([]string{"rm", "unlink", "trash"}, path.Base(program.Text))
+}
+
 func (in *invocation) findRuns(found findExpression, command []word, inFolder bool) {
-	deletes := slices.Contains([]string{"rm", "unlink", "trash"}, path.Base(command[0].Text))
+	deletes := isRemover(command[0])
 	if deletes && slices.ContainsFunc(command, func(w word) bool { return w.Text == "{}" }) {
 		in.findDeletes(found, command[0])
 	}
@@ -177,29 +183,29 @@ func (in *invocation) substitute(command []word, marker string, value word) []wo
 func (in *invocation) findDeletes(found findExpression, at word) {
 	for _, root := range in.expandPatterns(found.roots) {
 		dir, ok := in.resolve(root, true)
-		if !ok || len(found.names) == 0 && !in.findIsFiltered() || in.site.Paths.Zone(dir) != effect.Workspace {
-			in.touch(effect.Delete, root, len(found.names) == 0 && !in.findIsFiltered() || !ok)
+		if !ok || len(found.names) == 0 && !found.isFiltered() || in.site.Paths.Zone(dir) != effect.Workspace {
+			in.touch(effect.Delete, root, len(found.names) == 0 && !found.isFiltered() || !ok)
 			continue
 		}
 		in.touch(effect.Delete, part(root, dir+"/"+token), false)
-		if file, matched := in.firstValuable(dir, found.names); matched {
+		if file, matched := in.firstValuable(dir, found); matched {
 			in.touchFile(effect.Delete, file, false, at)
 			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file}, at)
 		}
 	}
 }
 
-// findIsFiltered reports whether the expression has any test that narrows it down.
-func (in *invocation) findIsFiltered() bool {
-	return slices.ContainsFunc(in.operands, func(w word) bool {
+// isFiltered reports whether the expression has any test that narrows it down.
+func (f findExpression) isFiltered() bool {
+	return slices.ContainsFunc(f.expression, func(w word) bool {
 		return slices.Contains([]string{"-name", "-iname", "-path", "-regex", "-empty", "-mtime", "-mmin", "-newer", "-size"}, w.Text)
 	})
 }
 
 // firstValuable looks below dir for a tracked or protected file that has one of the names.
-func (in *invocation) firstValuable(dir string, names []string) (file string, found bool) {
-	repo := gitrepo.Find(dir)
-	onlyEmptyFolders := strings.Contains(in.render(in.operands), "-type d -empty") && !strings.Contains(in.render(in.operands), " -o")
+func (in *invocation) firstValuable(dir string, selection findExpression) (file string, found bool) {
+	repo, names, tests := gitrepo.Find(dir), selection.names, joinWords(selection.expression).Text
+	onlyEmptyFolders := strings.Contains(tests, "-type d -empty") && !strings.Contains(tests, " -o")
 	if repo == nil || onlyEmptyFolders {
 		return "", false
 	}
@@ -219,51 +225,4 @@ func (in *invocation) firstValuable(dir string, names []string) (file string, fo
 		return nil
 	})
 	return file, found
-}
-
-// readXargs runs the command with what standard input holds, which is mostly unknown.
-func (in *invocation) readXargs() bool {
-	command := in.operands
-	if len(command) == 0 {
-		return true
-	}
-	input := unknownWords()
-	if in.stdin != nil {
-		input.From = in.stdin.From
-	}
-	items := []word{input}
-	if in.stdin != nil && !opaque(*in.stdin) && !in.given("-0", "-d", "-a", "-E", "-e") {
-		if words, ok := splitQuoted(*in.stdin); ok && len(words) > 0 {
-			items = words
-		}
-	}
-	f := in.inner()
-	f.stdin, f.stdinFile = nil, nil
-	for _, name := range [...]string{"-I", "-i", "-J"} {
-		flag := in.flag(name)
-		if flag == nil {
-			continue
-		}
-		marker := "{}"
-		if len(flag.values) > 0 {
-			marker = plain(flag.values[0])
-		}
-		if marker == "" || strings.Contains(marker, anything) {
-			in.unknownWord(flag.word, "has a marker that is unknown until run time")
-			return true
-		}
-		if len(items) > 1 {
-			items = []word{{Text: anything, From: input.From}}
-		}
-		in.run(f, in.substitute(command, marker, items[0]))
-		return true
-	}
-	in.run(f, slices.Concat(command, items))
-	// Handed over a few at a time, any item can come first.
-	for _, item := range items[1:] {
-		if in.given("-n", "-L", "-l", "-s") {
-			in.run(f, slices.Concat(command, []word{item}))
-		}
-	}
-	return true
 }

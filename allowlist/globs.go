@@ -40,7 +40,10 @@ func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
 		matches = append(matches, path.Join(root, ".env.local"))
 	}
 	for _, file := range matches {
-		if kind == effect.Delete || kind == effect.Write || guard.Classify(kind, file, recursive) != zone || zone == effect.Outside || zone == effect.Device {
+		// `grep x *` doesn't mean the link that leads out of the workspace, and the sandbox keeps it from following.
+		if zone == effect.Workspace && kind != effect.Delete && kind != effect.Write && strings.Trim(rest, "*/") == "" && guard.Classify(kind, file, recursive) == effect.Outside {
+			in.touchUnknown(kind, part(w, anything), false)
+		} else if kind == effect.Delete || kind == effect.Write || guard.Classify(kind, file, recursive) != zone || zone == effect.Outside || zone == effect.Device {
 			in.touchFile(kind, file, recursive, w)
 		}
 	}

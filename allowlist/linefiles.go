@@ -27,9 +27,10 @@ type lineFiles struct {
 	origins map[string]string
 }
 
-func put[V any](m *map[string]V, key string, value V) {
+// put makes a map on first use, since most lines need none of them.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
-		*m = map[string]V{}
+		*m = map[K]V{}
 	}
 	(*m)[key] = value
 }

@@ -76,7 +76,7 @@ func (r *shellRun) visit(call *shellparse.Call) string {
 	} else {
 		in = r.run(f, call.Args)
 		if name := call.Args[0].Text; name == "eval" || name == "trap" {
-			r.hold(call, in.inner())
+			put(&r.holders, call, in.inner())
 		}
 	}
 	if r.downloads[call] {
@@ -88,13 +88,6 @@ func (r *shellRun) visit(call *shellparse.Call) string {
 		in.redirect(redirect, output)
 	}
 	return output
-}
-
-func (r *shellRun) hold(call *shellparse.Call, f frame) {
-	if r.holders == nil {
-		r.holders = map[*shellparse.Call]frame{}
-	}
-	r.holders[call] = f
 }
 
 func (in *invocation) hazard(call *shellparse.Call) {
@@ -150,7 +143,7 @@ func (r *shellRun) sourced(call *shellparse.Call, file word) (string, bool) {
 	}
 	held := in.inner()
 	held.inProject = in.inProject || !isStdin(file)
-	r.hold(call, held)
+	put(&r.holders, call, held)
 	return text, true
 }
 

@@ -33,18 +33,20 @@ type writtenTable struct {
 }
 
 type writtenCase struct {
-	With     string   `toml:"with"`
-	And      string   `toml:"and"`
-	Without  string   `toml:"without"`
-	Operand  *string  `toml:"operand"`
-	First    *string  `toml:"first"`
-	Min      int      `toml:"min"`
-	Max      *int     `toml:"max"`
-	Instead  bool     `toml:"instead"`
-	Operands []string `toml:"operands"`
-	Does     []string `toml:"does"`
-	Because  string   `toml:"because"`
-	Advice   string   `toml:"advice"`
+	With     string            `toml:"with"`
+	And      string            `toml:"and"`
+	Without  string            `toml:"without"`
+	Operand  *string           `toml:"operand"`
+	First    *string           `toml:"first"`
+	Min      int               `toml:"min"`
+	Max      *int              `toml:"max"`
+	Instead  bool              `toml:"instead"`
+	Seen     bool              `toml:"seen"`
+	Flags    map[string]string `toml:"flags"`
+	Operands []string          `toml:"operands"`
+	Does     []string          `toml:"does"`
+	Because  string            `toml:"because"`
+	Advice   string            `toml:"advice"`
 }
 
 func readText(files fs.FS, name string) (string, error) {

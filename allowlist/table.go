@@ -215,8 +215,11 @@ func (c *compiler) deeds(does []string, because, advice string) deeds {
 func (c *compiler) tableCase(when writtenCase) tableCase {
 	compiled := tableCase{
 		with: c.flagTests(when.With), and: c.flagTests(when.And), without: c.flagTests(when.Without),
-		min: when.Min, max: -1, instead: when.Instead,
+		min: when.Min, max: -1, instead: when.Instead, seen: when.Seen,
 		operands: c.operands(when.Operands), does: c.deeds(when.Does, when.Because, when.Advice),
+	}
+	for name, r := range when.Flags {
+		put(&compiled.flags, name, c.role(r))
 	}
 	if when.Max != nil {
 		compiled.max = *when.Max

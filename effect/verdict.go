@@ -1,6 +1,9 @@
 package effect
 
-import "fmt"
+import (
+	"errors"
+	"strconv"
+)
 
 // A Verdict is the answer to "may this run?". The zero value is Deny, so a
 // decision that was never filled in lets nothing through.
@@ -39,5 +42,5 @@ func (v *Verdict) UnmarshalText(text []byte) error {
 		}
 	}
 	*v = Deny
-	return fmt.Errorf(`unknown verdict %q (use "allow", "ask" or "deny")`, text)
+	return errors.New("unknown verdict " + strconv.Quote(string(text)) + ` (use "allow", "ask" or "deny")`)
 }
