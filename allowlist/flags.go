@@ -175,10 +175,10 @@ func (p *argumentParser) add(flag *flagSpec, w word, attached *word) {
 		given.values = append(given.values, value)
 	}
 	if len(flag.roles) > 0 && len(given.values) > 0 {
-		switch last := flag.roles[len(flag.roles)-1]; {
-		case last == roleCommand || last == roleModule:
+		switch last := flag.roles[len(flag.roles)-1]; last {
+		case roleCommand, roleModule:
 			given.values, p.rest, p.hasProgram = append(given.values, p.rest...), nil, true
-		case last == roleCode:
+		case roleCode:
 			p.flagsEnded, p.hasProgram = p.syntax&leading != 0, true
 		}
 	}

@@ -53,9 +53,10 @@ func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
 func splitPattern(pattern string) (folder, rest string) {
 	cut := 0
 	for i := 0; i < len(pattern) && !strings.Contains("*?[", pattern[i:i+1]); i++ {
-		if pattern[i] == '\\' {
+		switch pattern[i] {
+		case '\\':
 			i++
-		} else if pattern[i] == '/' {
+		case '/':
 			cut = i + 1
 		}
 	}

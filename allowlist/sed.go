@@ -103,7 +103,8 @@ func (s *sedScanner) command() bool {
 			return false
 		}
 		delimiter := s.take()
-		return s.delimited(delimiter, false) && s.delimited(delimiter, false)
+		s.delimited(delimiter, false)
+		return s.delimited(delimiter, false)
 	case 'a', 'i', 'c':
 		s.delimited('\n', false)
 	case '#':

@@ -193,7 +193,7 @@ func (w *walker) forClause(cmd *syntax.ForClause, e *expander) outcome {
 			}))
 		})
 	}
-	items := e.state.args[1:]
+	items := e.args[1:]
 	if loop.InPos.IsValid() {
 		items = e.fields(loop.Items)
 	}
