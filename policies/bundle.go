@@ -42,18 +42,18 @@ func (r *reader) bundles(v *tomldoc.Value) (bundles []*bundle) {
 }
 
 func (b *bundle) entries() (entries []Entry) {
-	add := func(key string, values []string, looseness float64) {
+	add := func(key string, values []string) {
 		for _, value := range values {
-			entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + "." + key, tomldoc.Quote(value), true, looseness, b.Origin})
+			entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + "." + key, tomldoc.Quote(value), true, widens, b.Origin})
 		}
 	}
-	add("env", b.Env, widens)
-	add("files", b.Files, widens)
-	add("folders", b.Folders, widens)
+	add("env", b.Env)
+	add("files", b.Files)
+	add("folders", b.Folders)
 	if b.Socket != "" {
 		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".socket", tomldoc.Quote(b.Socket), false, widens, b.Origin})
 	}
-	add("hosts", b.Hosts, widens)
+	add("hosts", b.Hosts)
 	if len(b.projects) > 0 {
 		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".projects", tomldoc.QuoteAll(b.projects), false, narrows, b.Origin})
 	}

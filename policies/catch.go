@@ -82,8 +82,8 @@ func catchesFlag(want effect.Flag, c *effect.Command) certainty {
 		if flag.Value != nil && flag.Value.Unknown && !flag.Value.OneWord {
 			fit = maybe
 		}
-		switch {
-		case !sameFlag(want, flag) && !(c.Undescribed && maySpell(flag, want)):
+		switch spelt := sameFlag(want, flag) || c.Undescribed && maySpell(flag, want); {
+		case !spelt:
 		case want.Value == nil:
 			return surely
 		case flag.Value == nil:

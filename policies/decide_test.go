@@ -139,7 +139,7 @@ func TestAReasonNamesWordsChainAndRule(t *testing.T) {
 
 func TestTheCauseOfALiftedSandboxComesFirst(t *testing.T) {
 	d := newDesk(t)
-	reasons := d.decide(d.load(layers{}), "npm test; tmux ls").Reasons
+	reasons := d.decide(d.load(layers{}), "node src/main.js; tmux ls").Reasons
 	if len(reasons) != 2 || reasons[0].Effect != effect.Unsandboxed || !strings.Contains(reasons[1].Advice, "a call of its own") {
 		t.Errorf("got %+v", reasons)
 	}

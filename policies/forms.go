@@ -55,8 +55,8 @@ func stringForm(name string, parse func(r *reader, text string) (string, error))
 
 // wordForm is a stringForm in which a stray character would go unseen and
 // quietly keep a rule from matching.
-func wordForm(name string, parse func(r *reader, text string) (string, error)) form[string] {
-	return stringForm(name, func(r *reader, text string) (string, error) {
+func wordForm(parse func(r *reader, text string) (string, error)) form[string] {
+	return stringForm("text", func(r *reader, text string) (string, error) {
 		for _, c := range text {
 			if !unicode.IsPrint(c) && c != '\n' && c != '\t' {
 				return "", fmt.Errorf("%q holds the invisible character %U", text, c)
@@ -69,7 +69,7 @@ func wordForm(name string, parse func(r *reader, text string) (string, error)) f
 func asWritten(_ *reader, text string) (string, error) { return text, nil }
 
 func textForm() form[string]    { return stringForm("text", asWritten) }
-func commandForm() form[string] { return wordForm("text", asWritten) }
+func commandForm() form[string] { return wordForm(asWritten) }
 
 // choiceForm takes one of choices, which go from strict to loose.
 func choiceForm(choices ...string) form[string] {
@@ -114,7 +114,7 @@ func patternForm() form[string] {
 }
 
 func variableForm() form[string] {
-	return wordForm("text", func(_ *reader, text string) (string, error) {
+	return wordForm(func(_ *reader, text string) (string, error) {
 		if !madeOf(text, "_*") {
 			return "", fmt.Errorf("%q is no variable name: use letters, digits, _ and *", text)
 		}
@@ -123,7 +123,7 @@ func variableForm() form[string] {
 }
 
 func nameForm() form[string] {
-	return wordForm("text", func(_ *reader, text string) (string, error) {
+	return wordForm(func(_ *reader, text string) (string, error) {
 		if !madeOf(text, "_-.") {
 			return "", fmt.Errorf("%q is no name: use letters, digits, _, - and dots", text)
 		}
@@ -138,7 +138,7 @@ func madeOf(text, punctuation string) bool {
 }
 
 func hostForm() form[string] {
-	return wordForm("text", func(_ *reader, text string) (string, error) {
+	return wordForm(func(_ *reader, text string) (string, error) {
 		text = strings.ToLower(text)
 		if _, err := netip.ParsePrefix(text); err == nil {
 			return text, nil
@@ -165,7 +165,7 @@ func portForm() form[int] {
 
 // globForm is a path that may hold patterns, and stays relative if it is.
 func globForm() form[string] {
-	return wordForm("text", func(r *reader, text string) (string, error) {
+	return wordForm(func(r *reader, text string) (string, error) {
 		text = r.expandHome(text)
 		if text[0] == '~' || text[0] == '$' || strings.Contains(text, `\`) {
 			return "", fmt.Errorf("%q is not expanded: start a path with ~/ or /, or write it from the workspace, with / between folders", text)

@@ -225,7 +225,7 @@ func (m *merger) addBundles(l layer) {
 		case l.standing == untrusted:
 			m.ignore(b.Origin, "credentials."+b.name, notTrusted)
 		case known != nil && known.binding:
-			m.ignore(b.Origin, "credentials."+b.name, known.Origin.String()+" defines it")
+			m.ignore(b.Origin, "credentials."+b.name, fmt.Sprint(known.Origin, " defines it"))
 		default:
 			outside := func(path string) string { return m.forbiddenPath(l, effect.Read, path) }
 			b.Files = permitted(m, b.Origin, "files", m.paths.resolveAll(b.Files), outside)
