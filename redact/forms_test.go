@@ -125,6 +125,7 @@ var harmless = []string{
 	`password = os.environ["DB_PASSWORD"]`, "password=password,", "    token=self.token)", "token := next()", "secret = clientSecret2",
 	`API_KEY=os.getenv("API_KEY")`, "DB_PASSWORD=${DB_PASSWORD}", "TOKEN=$(cat token)", "API_TOKEN=$GH_TOKEN", "API_KEY=your-api-key",
 	"SECRET_KEY=changeme", "PASSWORD=", "PASSWORD= make all", "PASSWORD_FILE=/run/secrets/db1", "PWD=/home/me/app2", "MAX_TOKENS=100000",
+	`{"PWD":"/tmp/x7Kq2Zp91/b3270259109xq"}`, "DB_PASSWORD=/var/f8Kq2Zp91xv3",
 	"token: ${{ secrets.GITHUB_TOKEN }}", "password: string;", "password: Optional[str]", "  password: req.body.password1",
 	`"password": "Enter your password"`, `"password": "Passwort"`, `PASSWORD = "current-password"`, `token: "keyword.operator.js"`,
 	`"registry-auth-token": "^5.0.1"`, `"@octokit/auth-token": "4.0.0-beta.12"`, `"secret": "\u3299\ufe0f"`, `"encryptionKey": "encryptionKey1024"`,

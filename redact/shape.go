@@ -137,5 +137,9 @@ func isLocation(value []byte) bool {
 	if scheme := skip(value, 0, isToken); starts(value[scheme:], "://") || starts(value, "arn:") {
 		return true
 	}
+	// An absolute path starts with a plain folder, however generated the rest is.
+	if top := skip(value, 2, isLower); byteAt(value, 0) == '/' && top > 3 && byteAt(value, top) == '/' {
+		return true
+	}
 	return starts(value, "./") || starts(value, "../") || starts(value, "~/") || bytes.IndexByte(value, '/') >= 0 && isWordy(value)
 }

@@ -40,6 +40,7 @@ command to what was decided.`,
 	})
 	root.AddCommand(
 		newCheckCommand(),
+		newRedactCommand(),
 		newRunCommand(),
 		newHookCommand(),
 		newApproveCommand(),

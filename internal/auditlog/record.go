@@ -15,7 +15,7 @@ type Event string
 // The events that are decisions.
 const (
 	Hook  Event = "hook"  // an agent's hook asked for a verdict
-	Check Event = "check" // a client of the socket asked for one
+	Check Event = "check" // a client of the socket asked for one; only the daemon's own log has these
 	Run   Event = "run"   // a command was to be run; unless refused, it started next
 )
 
