@@ -186,6 +186,11 @@ func (x *valueIndex) findWrapped(s *scanner, to int) {
 
 func (x *valueIndex) maskEdges(s *scanner, at int, line []byte) {
 	const narrowest = 60
+	before := bytes.TrimRight(s.text[max(0, at-narrowest-2):at], "\r\n")
+	continues := len(before) >= narrowest && all(before[len(before)-narrowest:], isBase64)
+	if !continues && len(line) < narrowest {
+		return
+	}
 	x.edgesOnce.Do(func() {
 		x.edges = map[string][]formOffset{}
 		for i, word := range x.words {
@@ -197,7 +202,7 @@ func (x *valueIndex) maskEdges(s *scanner, at int, line []byte) {
 	})
 	for _, place := range x.edges[string(line[:edgeLength])] {
 		rest := x.words[place.form][place.offset:]
-		if size := min(len(rest), len(line)); starts(line, rest[:size]) && (size == len(rest) || size >= narrowest) {
+		if size := min(len(rest), len(line)); starts(line, rest[:size]) && (continues && size == len(rest) || size >= narrowest) {
 			s.add(hit{at, at + size, x.forms[place.form].kind, byValue})
 		}
 	}

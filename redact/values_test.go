@@ -58,6 +58,14 @@ func TestAValueInsideAWordOrInHex(t *testing.T) {
 	}
 }
 
+func TestALineThatOnlyStartsAsAValueEndsIsUnchanged(t *testing.T) {
+	encoded := hex.EncodeToString([]byte(knownValue))
+	text := "12\n" + encoded[len(encoded)-edgeLength:] + "7\n"
+	if got := testRedactor(t).String(text); got != text {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestLongAndMultiLineValues(t *testing.T) {
 	f := newFaker(1)
 	lines, long := wrap(f.text(alnum, 200), 50), f.text(alnum, 3*reachAhead)
