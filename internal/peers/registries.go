@@ -5,6 +5,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"compress/gzip"
+	"crypto/sha1"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -30,10 +31,11 @@ func serveFiles(t testing.TB, secret string, files map[string]string) string {
 
 // Npm starts an npm registry, which wants the token if that is not empty.
 func Npm(t testing.TB, token string) string {
+	archive := tarball(t, "package/", map[string]string{"package.json": `{"name":"dep","version":"1.0.0"}`, "index.js": "module.exports = 42"})
 	return serveFiles(t, token, map[string]string{
-		"/dep": `{"name":"dep","dist-tags":{"latest":"1.0.0"},
-			"versions":{"1.0.0":{"name":"dep","version":"1.0.0","dist":{"tarball":"ORIGIN/dep.tgz"}}}}`,
-		"/dep.tgz": tarball(t, "package/", map[string]string{"package.json": `{"name":"dep","version":"1.0.0"}`, "index.js": "module.exports = 42"}),
+		"/dep": fmt.Sprintf(`{"name":"dep","dist-tags":{"latest":"1.0.0"},
+			"versions":{"1.0.0":{"name":"dep","version":"1.0.0","dist":{"tarball":"ORIGIN/dep.tgz","shasum":"%x"}}}}`, sha1.Sum([]byte(archive))),
+		"/dep.tgz": archive,
 	})
 }
 

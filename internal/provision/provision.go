@@ -114,6 +114,12 @@ func fill(ctx context.Context, l *loan.Loan, finder *registries.Finder, request 
 		l.Certificates("$SSL_CERT_FILE", "$CURL_CA_BUNDLE", "$REQUESTS_CA_BUNDLE", "$NODE_EXTRA_CA_CERTS", "$GIT_SSL_CAINFO",
 			"$PIP_CERT", "$AWS_CA_BUNDLE", "$CARGO_HTTP_CAINFO")
 	}
+	if onlyInstallsPackages(request.Line) {
+		// Installers of git hooks would fail on the read-only .git, and the install with them.
+		l.Setenv("HUSKY", "0")
+		l.Setenv("LEFTHOOK", "0")
+		l.Setenv("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")
+	}
 	return finder.Settings(l, programsOf(request.Line), grant.Credentials)
 }
 
@@ -134,6 +140,20 @@ func keepProjectCodeOut(l *loan.Loan, request Request) {
 	if slices.Contains(request.Grant.Credentials, "git") && skipsNothing {
 		l.GitConfig = append(l.GitConfig, loan.Setting{Key: "core.hooksPath", Value: "/dev/null"}, loan.Setting{Key: "core.fsmonitor", Value: "false"})
 	}
+}
+
+// onlyInstallsPackages reports whether a line installs npm packages and calls
+// nothing that commits. The variables that stop hook installers also skip the hooks.
+func onlyInstallsPackages(line effect.Line) (installs bool) {
+	for _, command := range line.Commands {
+		switch strings.Join(command.Name[:min(len(command.Name), 2)], " ") {
+		case "npm install", "npm ci", "pnpm install", "pnpm add", "yarn", "yarn install", "yarn add", "bun install", "bun add":
+			installs = true
+		case "npm version", "pnpm version", "yarn version":
+			return false
+		}
+	}
+	return installs && !slices.Contains(programsOf(line), "git")
 }
 
 func runsProjectCode(line effect.Line) bool {

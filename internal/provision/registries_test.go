@@ -46,12 +46,26 @@ func TestPipGetsItsRegistrysNetrcLoginAndNoOther(t *testing.T) {
 	}
 }
 
-func TestYarnReadsNpmrcItselfUnlessThatHoldsASecret(t *testing.T) {
+func TestHookInstallersAreOffOnlyWhereNoHookCouldBeSkipped(t *testing.T) {
 	bed := testbed.New(t, nil)
-	yarn := func(r *provision.Request) { r.Line.Commands = []*effect.Command{{Name: []string{"yarn", "test"}}} }
-	for content, want := range map[string]bool{"save-exact=true\n": true, "#_authToken=" + peers.NewSecret(): false} {
-		bed.Write("~/.npmrc", content)
-		if got := slices.Contains(open(t, bed, effect.Grant{}, yarn).Read, bed.Path("~/.npmrc")); got != want {
+	for line, want := range map[string]bool{"npm ci": true, "yarn;ls": true, "npm test": false, "npm ci;git commit": false, "npm ci;npm version": false} {
+		c := open(t, bed, effect.Grant{}, func(r *provision.Request) {
+			for call := range strings.SplitSeq(line, ";") {
+				r.Line.Commands = append(r.Line.Commands, &effect.Command{Name: strings.Fields(call)})
+			}
+		})
+		if got := slices.Contains(c.Env, "HUSKY=0"); got != want {
+			t.Errorf("%s: HUSKY=0 is set: %v", line, got)
+		}
+	}
+}
+
+func TestBunReadsItsFileUnlessThatHoldsASecret(t *testing.T) {
+	bed := testbed.New(t, nil)
+	bun := func(r *provision.Request) { r.Line.Commands = []*effect.Command{{Name: []string{"bun", "test"}}} }
+	for content, want := range map[string]bool{"telemetry = false\n": true, "#token = " + peers.NewSecret(): false} {
+		bed.Write("~/.bunfig.toml", content)
+		if got := slices.Contains(open(t, bed, effect.Grant{}, bun).Read, bed.Path("~/.bunfig.toml")); got != want {
 			t.Errorf("%q is lent: %v", content, got)
 		}
 	}

@@ -45,13 +45,16 @@ func settingLines(text string) iter.Seq[line] {
 	}
 }
 
-// splitSetting reads `key = value`, `key: value` and Yarn's `key "value"`.
+// splitSetting reads `key = value`, `key: value` and Yarn's `key value`.
 func splitSetting(body string) (key, value string) {
 	end := -1
 	for _, separator := range []string{"=", ": ", ` "`} {
 		if at := strings.Index(body+" ", separator); at >= 0 && (end < 0 || at < end) {
 			end = at
 		}
+	}
+	if end < 0 && len(strings.Fields(body)) == 2 {
+		end = strings.IndexAny(body, " \t")
 	}
 	if end <= 0 || strings.HasPrefix(body, "- ") || strings.Contains(body[:end], "://") {
 		return "", ""

@@ -150,6 +150,7 @@ func TestCleaning(t *testing.T) {
 		{cleanPlain, "proxy=http://p.test\nfund=false", "fund=false", true},
 		{cleanPlain, "//a.test/:_authToken=short\n_auth = short\n//a.test/:_password=\"c2hvcnQ=\"\nfund=false\n", "fund=false\n", false},
 		{cleanPlain, "# _authToken=short-one\n", "", false},
+		{cleanPlain, "lastUpdateCheck 1\nregistry \"https://a.test\"\n", "lastUpdateCheck 1\nregistry \"https://a.test\"\n", true},
 		{cleanPlain, "not a setting\n", "", false},
 		{cleanPlain, "odd=" + peers.NewSecret() + "0\n", "", false},
 		{cleanPlain, "[global]\nextra-index-url =\n  https://me:pw@a.test/\n", "[global]\nextra-index-url =\n  https://a.test/\n", false},

@@ -44,6 +44,10 @@ func (f *Finder) settingsFiles() []settingsFile {
 // file. programs are those that the line runs. The ecosystems in withLogins get
 // their files whole.
 func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
+	// Update checks would be refused, and the note on that would send an agent to ask for the host.
+	l.Setenv("npm_config_update_notifier", "false")
+	l.Setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+	forYarn := map[string]string{}
 	for _, file := range f.settingsFiles() {
 		text := f.User.ReadFile(file.path)
 		if text == "" {
@@ -56,22 +60,30 @@ func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
 			continue
 		}
 		cleaned, harmless := file.clean(text)
-		// A copy is the rule, since a job that can read the file would see a later login.
-		if harmless && slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) }) {
-			l.Readable(file.path)
-		}
-		if file.redirect == nil {
+		wanted := slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) })
+		byYarn := wanted && file.readers[0] == "yarn"
+		if file.redirect == nil && !byYarn {
+			// A copy is the rule, since a job that can read the file would see a later login.
+			if wanted && harmless {
+				l.Readable(file.path)
+			}
 			continue
 		}
 		copied, err := f.keepCopy(l, file.path, cleaned)
-		if err == nil {
+		if byYarn {
+			forYarn[file.path] = copied
+		}
+		if err == nil && file.redirect != nil {
 			err = file.redirect(l, copied)
 		}
 		if err != nil {
 			return fmt.Errorf("copying the harmless settings of %s: %w", file.path, err)
 		}
 	}
-	return nil
+	if !slices.Contains(programs, "yarn") {
+		return nil
+	}
+	return f.redirectYarn(l, forYarn)
 }
 
 // noteNetworkSettings picks up the proxy and certificates that a tool is set to use.
