@@ -103,7 +103,7 @@ func loadBuiltins() *builtins {
 
 func newBuiltins() *builtins {
 	const room = 640
-	b := &builtins{keywordIndex{words: make([]string, 0, room), next: make([]int32, 0, room)}, make([]int, 0, room), newFinders()}
+	b := &builtins{keywordIndex{stride: 1, words: make([]string, 0, room), next: make([]int32, 0, room)}, make([]int, 0, room), newFinders()}
 	add := func(keywords []string, owner int) {
 		for _, keyword := range keywords {
 			b.add(keyword)

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	shortestForm = 6
 	// A value shorter than freeLength is masked only as a word of its own.
 	freeLength = 12
 	// pieceLength keeps each form of a long value in a finder's reach.
@@ -48,7 +49,7 @@ type formOffset struct{ form, offset int }
 
 func (v *valueSet) load() *valueIndex {
 	v.once.Do(func() {
-		v.index.exact = true
+		v.index.exact, v.index.stride = true, shortestForm-3
 		seen := map[string]bool{}
 		for set := v; set != nil; set = set.earlier {
 			for _, name := range slices.Sorted(maps.Keys(set.byName)) {
@@ -61,7 +62,7 @@ func (v *valueSet) load() *valueIndex {
 
 func (x *valueIndex) addValue(kind, value string, seen map[string]bool) {
 	add := func(text string, encoded bool) {
-		for start := 0; len(text) >= 6 && start < len(text); start += pieceLength - 1 {
+		for start := 0; len(text) >= shortestForm && start < len(text); start += pieceLength - 1 {
 			// Pieces overlap, and so make one placeholder. The last is never short.
 			piece := text[max(0, min(start, len(text)-pieceLength)):min(len(text), start+pieceLength)]
 			if !seen[piece] {
@@ -127,7 +128,7 @@ func partsOf(value string) []string {
 // isCommon reports whether masking a value everywhere would hit ordinary text.
 func isCommon(value []byte) bool {
 	switch {
-	case len(value) < 6, len(value) < 8 && (count(value, isDigit) == 0 || count(value, isLetter) == 0):
+	case len(value) < shortestForm, len(value) < 8 && (count(value, isDigit) == 0 || count(value, isLetter) == 0):
 		return true
 	case len(value) < 10 && all(value, isDigit), len(value) <= 10 && all(value, isLetter) && isWordy(value):
 		return true

@@ -5,13 +5,12 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/clitest"
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
 
-// BenchmarkRedactAgainstMD5 times whole processes, in turns, on 40 MB of Go's source.
+// BenchmarkRedactAgainstMD5 compares the CPU time of whole processes, run in turns on 40 MB of Go's source.
 func BenchmarkRedactAgainstMD5(b *testing.B) {
 	testbed.NeedPrograms(b, "md5sum", "go")
 	bed := clitest.NewBed(b, nil)
@@ -24,11 +23,10 @@ func BenchmarkRedactAgainstMD5(b *testing.B) {
 		}
 		defer source.Close()
 		cmd.Stdin = source
-		start := time.Now()
 		if err := cmd.Run(); err != nil {
 			b.Fatal(err)
 		}
-		return time.Since(start).Seconds()
+		return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	}
 	var ratios []float64
 	for b.Loop() {
