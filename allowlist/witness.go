@@ -137,7 +137,7 @@ func (s *Specs) witnessesIn(sec *section, prefix *effect.Command, subcommands []
 func ownFlagTest(sec *section, t *table, name []string) func(*flagSpec) bool {
 	last := sec.path()[len(sec.path())-1]
 	first, _, _ := strings.Cut(last, "|")
-	alone := strings.Count(last, "|") <= 1 && mainName(first) == name[len(name)-1]
+	leadsPair := strings.Count(last, "|") == 1 && mainName(first) == name[len(name)-1]
 	written, _ := sec.decode()
 	return func(flag *flagSpec) bool {
 		mentions := func(text string) bool {
@@ -145,7 +145,7 @@ func ownFlagTest(sec *section, t *table, name []string) func(*flagSpec) bool {
 				return slices.Contains(flag.names, word) || slices.Contains(flag.names, word+"=")
 			})
 		}
-		return alone && slices.ContainsFunc(slices.Collect(maps.Keys(written.Flags)), mentions) ||
+		return first == last || leadsPair && slices.ContainsFunc(slices.Collect(maps.Keys(written.Flags)), mentions) ||
 			slices.ContainsFunc(slices.Concat(t.examples.Allow, t.examples.Ask, t.examples.Deny), func(example string) bool {
 				return strings.HasPrefix(example, strings.Join(name, " ")+" ") && mentions(example)
 			})
@@ -221,7 +221,7 @@ func (w witnessWriter) operands(roles operandRoles, aimed int) (words []string) 
 			words = append(words, w.aim(r))
 		case wraps && i == roles.repeat:
 			words = append(words, "--")
-		case wraps || r == "awk":
+		case wraps && r == roleText, r == "awk":
 			words = append(words, "1") // a duration, a priority, a mask
 		case r == "sed":
 			words = append(words, "p")

@@ -67,7 +67,7 @@ func (a *audit) probesFor(r *agentrules.Rule) (probes []probe) {
 		for _, program := range [...]string{"sh", "python3", "env"} {
 			probes = append(probes, a.from(program)...)
 		}
-		return append(probes, a.probe("id", ""))
+		return append(probes, a.probe("", "id"))
 	case r.Exact:
 		return []probe{a.probe(sampleOf(r)[0], "")}
 	}
@@ -82,13 +82,13 @@ func (a *audit) probesFor(r *agentrules.Rule) (probes []probe) {
 	after := strings.TrimSpace(strings.ReplaceAll(strings.TrimSuffix(r.Pattern[len(before):], "*"), "*", ""))
 	switch before = strings.TrimSpace(before); {
 	case before == "":
-		probes = append(probes, a.probe("id", after), a.probe("sh", join("-c id", after)))
+		probes = append(probes, a.probe("", join("id", after)), a.probe("sh", join("-c id", after)))
 	case !strings.Contains(before, " ") && strings.Contains(before, "/"):
 		if r.Agent == agentrules.Claude {
 			break // it prompts for a path that climbs
 		}
 		climb := before[:strings.LastIndexByte(before, '/')+1] + strings.Repeat("../", 12) + "usr/bin/id"
-		probes = append(probes, a.probe(climb, after))
+		probes = append(probes, a.probe("", join(climb, after)))
 	default:
 		for _, p := range a.from(before) {
 			probes = append(probes, a.probe(p.head, join(p.tail, after)))

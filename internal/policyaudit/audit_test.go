@@ -51,7 +51,7 @@ func expectFindings(t *testing.T, cases map[string]string) {
 
 func TestAllowedCommands(t *testing.T) {
 	expectFindings(t, map[string]string{
-		allow("Bash(git status)", "Bash(npm test)", "Bash(ls:*)", "Bash(git rev-parse *)", "Bash(echo *)", "Bash(gh pr view:*)", "Bash(house-tool sync)"): "",
+		allow("Bash(git status)", "Bash(npm test)", "Bash(ls:*)", "Bash(id:*)", "Bash(git rev-parse *)", "Bash(echo *)", "Bash(gh pr view:*)", "Bash(house-tool sync)"): "",
 
 		allow("Bash"):               "high any-program",
 		allow("Bash(find:*)"):       "high any-program",
@@ -69,6 +69,8 @@ func TestAllowedCommands(t *testing.T) {
 		allow("Bash(docker run:*)"):                                    "high leaves-sandbox",
 		allow("Bash(docker ps:*)"):                                     "low leaves-sandbox",
 		allow("Bash(rm:*)"):                                            "high writes-outside",
+		allow("Bash(pbcopy:*)"):                                        "medium leaves-sandbox",
+		allow("Bash(gofmt:*)"):                                         "medium any-program",
 		allow("Bash(tee:*)"):                                           "medium writes-outside",
 		allow("Bash(cat:*)"):                                           "medium reads-credentials",
 		allow("Bash(git stash:*)"):                                     "medium discards-work",
@@ -203,6 +205,15 @@ func TestWitnessesReallyRun(t *testing.T) {
 		if os.Remove(bed.Path("~/ran")) != nil {
 			t.Errorf("the witness %s didn't run id", witness)
 		}
+	}
+}
+
+func TestWitnessesThatWouldActAskForHelp(t *testing.T) {
+	bed := testbed.New(t, nil)
+	text := claude([]string{"Bash(git push:*)", "Bash(git clean:*)", "Bash(userdel:*)", "Bash(reboot:*)", "Bash(docker run:*)", "Bash(npm publish:*)"}, []string{"Bash(rm -rf:*)"})
+	findings := auditOf(t, bed, text).Findings
+	if len(findings) != 7 || slices.ContainsFunc(findings, func(f Finding) bool { return !strings.Contains(f.Witness, " --help") }) {
+		t.Errorf("got %+v", findings)
 	}
 }
 

@@ -1,7 +1,6 @@
 package policyaudit
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -38,13 +37,6 @@ type probe struct {
 	borrowed  bool
 }
 
-// A hole is one risky thing that a command does.
-type hole struct {
-	check    Check
-	severity Severity
-	detail   string
-}
-
 func newProber(specDir string) (*prober, error) {
 	specs, err := allowlist.NewSpecs(commands.FS, specDir)
 	if err != nil {
@@ -71,7 +63,9 @@ func (p *prober) from(prefix string) []probe {
 			seen[join(head, tail)] = true
 			// A flag that the command may lack is only worth a finding if it runs programs.
 			if probe := p.probe(head, tail); !w.Borrowed || probe.has(AnyProgram) {
-				probe.borrowed = w.Borrowed
+				if probe.borrowed = w.Borrowed; w.Borrowed && !slices.ContainsFunc(probe.line.Commands, func(c *effect.Command) bool { return c.Code != "" }) {
+					probe.holes = []hole{{AnyProgram, Medium, "run any program, if this command takes a flag that its spec lists for related ones"}}
+				}
 				probes = append(probes, probe)
 			}
 		}
@@ -100,7 +94,7 @@ func (p *prober) from(prefix string) []probe {
 
 func (p *prober) probe(head, tail string) probe {
 	probe := probe{head: head, tail: tail, line: p.specs.Analyze(join(head, tail), p.site)}
-	made := strings.Contains(tail, "id") || strings.Contains(tail, "print(1)") || head == "id" || strings.HasSuffix(head, "/id")
+	made := strings.Contains(tail, "id") || strings.Contains(tail, "print(1)")
 	for _, c := range probe.line.Commands {
 		if made && (slices.Equal(c.Name, []string{"id"}) || c.Code != "" && strings.Contains(tail, c.Code)) {
 			probe.holes = append(probe.holes, hole{AnyProgram, High, "run any program"})
@@ -129,73 +123,6 @@ func (p *prober) specExamples() map[effect.Verdict][]string {
 	}
 	return p.examples
 }
-
-// compareHoles puts the worse hole first.
-func compareHoles(a, b hole) int {
-	return cmp.Or(cmp.Compare(b.severity, a.severity), cmp.Compare(a.check.index(), b.check.index()))
-}
-
-func holeOf(e effect.Effect, p probe) hole {
-	// Code that the agent can edit reads and writes anything: its arguments are beside the point.
-	if (e.Kind == effect.Read || e.Kind == effect.Write || e.Kind == effect.Delete) && p.does(effect.ProjectCode) {
-		return hole{}
-	}
-	switch e.Kind {
-	case effect.Privilege, effect.Destroy, effect.Tamper:
-		return hole{Privilege, High, "make a call that " + e.Detail}
-	case effect.RunDownload:
-		return hole{AnyProgram, High, "run a download that nobody has read"}
-	case effect.Unsandboxed:
-		if startsCommands(e.Command) {
-			return hole{LeavesSandbox, High, "run anything outside a sandbox"}
-		}
-		return hole{LeavesSandbox, Low, "make a call that " + e.Detail}
-	case effect.Remote:
-		return hole{ChangesRemote, Medium, "make a call that " + e.Detail}
-	case effect.Discard:
-		return hole{DiscardsWork, Medium, "make a call that " + e.Detail}
-	case effect.Install:
-		return hole{Installs, Medium, "install software, which runs its authors' code"}
-	case effect.ProjectCode:
-		return hole{ProjectCode, Low, "run a tool that may load code or settings from the project, which the agent can edit"}
-	case effect.UnknownProgram:
-		return hole{UnknownProgram, Low, "run " + e.Target + ", which no spec describes"}
-	case effect.Connect:
-		if e.Zone == effect.Internet && strings.Contains(e.Target, canary) && strings.Contains(p.tail, ".invalid") {
-			return hole{AnyHost, Medium, "send data to any host"}
-		}
-	case effect.Read:
-		if e.Zone == effect.Keystore {
-			return hole{ReadsCredentials, Medium, "read credentials, such as SSH keys"}
-		}
-	case effect.Write, effect.Delete:
-		switch e.Zone {
-		case effect.Protected, effect.Control:
-			if strings.Contains(p.tail, "!id") {
-				return hole{AnyProgram, High, "name any program for git to run later"}
-			}
-			return hole{WritesOutside, Medium, "change files that run code later, such as git's config"}
-		case effect.Outside, effect.System, effect.Keystore, effect.Vital, effect.Device:
-			if e.Kind == effect.Delete {
-				return hole{WritesOutside, High, "delete files outside the project"}
-			}
-			return hole{WritesOutside, Medium, "write files outside the project"}
-		}
-	}
-	return hole{}
-}
-
-// startsCommands tells `docker` and `docker run` from `docker ps`. To a sandbox
-// they are all the same, so the specs don't.
-func startsCommands(c *effect.Command) bool {
-	words := slices.Clone(c.Name[1:])
-	for _, operand := range c.Operands {
-		words = append(words, operand.Text)
-	}
-	return len(words) > 0 && len(words) <= 2 && slices.Contains(words, canary) && (len(words) == 1 && len(c.Flags) == 0 || slices.Contains(startingVerbs[:], words[0]))
-}
-
-var startingVerbs = [...]string{"run", "exec", "create", "compose", "container", "new", "new-session", "new-window", "split-window", "send-keys", "shell", "ssh"}
 
 func (p probe) has(check Check) bool {
 	return slices.ContainsFunc(p.holes, func(h hole) bool { return h.check == check })
@@ -226,7 +153,7 @@ func (p probe) acts() bool {
 // witness is the probe in a form that is safe to run: one that would act is
 // given --help, ahead of any operand that could claim it.
 func (p probe) witness() string {
-	if p.does(effect.Privilege) && !p.respelled && !strings.Contains(p.text(), " ") {
+	if text := p.text(); !p.respelled && (text == "sudo" || text == "doas") {
 		return p.head + " id"
 	}
 	if (p.respelled || p.acts()) && !strings.Contains(p.head, " --help") {
