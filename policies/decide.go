@@ -104,14 +104,18 @@ func (t *trial) judgeAllowed(c *effect.Command, rule *Rule) {
 	if c.Steered && t.entrusts(c, rule) {
 		t.add(t.doubtReason(c, rule, "is given variables or found in the workspace, so it may not be the program that", "setting any variable"))
 	}
+	if !slices.Contains(t.lifters, c) || rule.Unconfined {
+		return
+	}
 	// Outside the sandbox any value may run code, as in tmux ls -F '#(...)' or docker --config=. ps.
-	if slices.Contains(t.lifters, c) && !rule.Unconfined && !rule.endsOpen() {
-		for _, flag := range c.Flags {
-			named := slices.ContainsFunc(rule.pattern.Flags, func(want effect.Flag) bool { return sameFlag(want, flag) })
-			if !named && (flag.Value != nil || !madeOf(flag.Names[0], "-")) {
-				t.add(t.doubtReason(c, rule, "would run outside the sandbox with a value for "+flag.Names[0]+", which is more than", "that flag"))
-			}
-		}
+	doubtful := slices.DeleteFunc(slices.Clone(c.Flags), func(flag effect.Flag) bool {
+		return rule.namesFlag(flag) || flag.Value == nil && madeOf(flag.Names[0], "-")
+	})
+	if rule.endsOpen() {
+		doubtful = rule.leadingFlags(c)
+	}
+	for _, flag := range doubtful {
+		t.add(t.doubtReason(c, rule, "would run outside the sandbox with "+flag.Names[0]+", which is more than", "that flag"))
 	}
 }
 

@@ -48,7 +48,8 @@ func (rule *Rule) covers(c *effect.Command) bool {
 	// With no spec, nobody knows what one more word would do.
 	open := rule.endsOpen() || len(want.Operands) == 0 && (!c.Undescribed || len(want.Flags) == 0)
 	unknownIsHarmless := open && c.Undescribed && len(rule.Unless) == 0
-	if c.Undescribed && rule.endsOpen() && rule.flagMayTakeOperand(c) {
+	// `house logs *` doesn't cover `house --env logs deploy`.
+	if c.Undescribed && rule.endsOpen() && slices.ContainsFunc(rule.leadingFlags(c), func(flag effect.Flag) bool { return flag.Value == nil }) {
 		return false
 	}
 	operands := words(c, len(want.Name))
@@ -62,21 +63,25 @@ func (rule *Rule) endsOpen() bool {
 	return len(operands) > 0 && operands[len(operands)-1].Text == "*"
 }
 
-// flagMayTakeOperand keeps `house logs *` from covering `house --env logs deploy`.
-func (rule *Rule) flagMayTakeOperand(c *effect.Command) bool {
-	literal := len(rule.pattern.Operands) // less the *, and with the program
-	for _, word := range strings.Fields(c.Text) {
-		flag, isFlag := asFlag(strings.Trim(word, `'"`))
-		switch {
+// leadingFlags returns, for a rule that ends in *, the flags that it doesn't name
+// and that are written before its last literal word.
+func (rule *Rule) leadingFlags(c *effect.Command) (flags []effect.Flag) {
+	literal := len(rule.pattern.Name) + len(rule.pattern.Operands) - 1
+	for word := range strings.FieldsSeq(c.Text) {
+		switch flag, isFlag := asFlag(strings.Trim(word, `'"`)); {
 		case literal == 0:
-			return false
+			return flags
 		case !isFlag:
 			literal--
-		case flag.Value == nil && !slices.ContainsFunc(rule.pattern.Flags, func(want effect.Flag) bool { return sameFlag(want, flag) }):
-			return true
+		case !rule.namesFlag(flag):
+			flags = append(flags, flag)
 		}
 	}
-	return false
+	return flags
+}
+
+func (rule *Rule) namesFlag(flag effect.Flag) bool {
+	return slices.ContainsFunc(rule.pattern.Flags, func(want effect.Flag) bool { return sameFlag(want, flag) })
 }
 
 // coversOperands pairs operands with the pattern's, in order. A last pattern

@@ -135,6 +135,12 @@ func TestRules(t *testing.T) {
 			ask export HOUSE_PLUGINS=.; house
 			ask env A=1 tool
 			allow CI=1 npm test`},
+		{"a last * covers what follows, not a tool's own options", rule("ask", "docker") + rule("allow", "docker ps") + rule("allow", "docker logs *"), `
+			allow docker ps -a | grep web
+			allow docker logs --tail=5 web
+			ask docker --config . logs web
+			ask docker --config=. ps
+			ask docker rm web`},
 		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
 			allow ./deploy.sh
 			ask ./deploy.sh && npm test

@@ -109,10 +109,16 @@ func TestSchemaTakesTheAmountsThatTheReaderDoes(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEveryKey(t *testing.T) {
+func TestTheManualLoadsAndNamesEveryKey(t *testing.T) {
 	manual, err := os.ReadFile("../docs/policy.md")
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, block := range strings.Split(string(manual), "```toml\n")[1:] {
+		text, _, _ := strings.Cut(block, "```")
+		if _, err := loadText(text); err != nil {
+			t.Errorf("an example in the manual: %v", err)
+		}
 	}
 	words := slices.Concat(keysOf(ruleFields()), keysOf(effectFields()), keysOf(bundleFields()), keysOf(serverFields()),
 		effectFields()[0].shape.choices, effectFields()[1].shape.choices)
