@@ -16,8 +16,12 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
-// stragglerGrace lets a process substitution finish before it would count as a job.
-const stragglerGrace = 50 * time.Millisecond
+const (
+	// stragglerGrace lets a process substitution finish before it would count as a job.
+	stragglerGrace = 50 * time.Millisecond
+	// termGrace lets a command that has timed out remove its lock files.
+	termGrace = 500 * time.Millisecond
+)
 
 // A command is one Spec from its arrival until its last process has ended.
 type command struct {
@@ -147,9 +151,14 @@ func (c *command) wait(ctx context.Context) (Result, error) {
 	timedOut := c.awaitExit(ctx)
 	var grace <-chan time.Time
 	switch {
-	case c.exit == nil || c.exit.Flag || timedOut || ctx.Err() != nil:
-	case c.interrupted():
-		c.kill() // bash's own background children ignore Ctrl-C
+	case c.exit == nil || c.exit.Flag:
+	case timedOut || ctx.Err() != nil || c.interrupted(): // bash's own background children ignore Ctrl-C
+		select {
+		case <-c.ended:
+		case <-ctx.Done():
+		case <-time.After(termGrace):
+		}
+		c.kill()
 	default:
 		grace = time.After(stragglerGrace)
 	}
@@ -201,13 +210,14 @@ func (c *command) awaitExit(ctx context.Context) (timedOut bool) {
 	for signals, cancelled := c.spec.Signals, ctx.Done(); ; {
 		select {
 		case <-c.exited:
-			if ctx.Err() != nil {
-				c.kill()
-			}
 			return timedOut
 		case <-deadline:
-			timedOut = true
-			c.kill()
+			if timedOut {
+				c.kill()
+			} else {
+				timedOut, deadline = true, time.After(termGrace)
+				c.tell(&wire.Message{Kind: wire.Signal, Number: int(syscall.SIGTERM)})
+			}
 		case <-cancelled:
 			cancelled = nil
 			c.kill()

@@ -30,7 +30,7 @@ func (l *line) set(rules Queue) {
 }
 
 // enter returns when the command may start. If it returns nil, leave must follow.
-func (l *line) enter(ctx context.Context, queued func(string)) error {
+func (l *line) enter(ctx context.Context, queued func(string), signals <-chan os.Signal) error {
 	turn := make(chan struct{}, 1)
 	l.mu.Lock()
 	l.waiting = append(l.waiting, turn)
@@ -53,6 +53,11 @@ func (l *line) enter(ctx context.Context, queued func(string)) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		case signal, open := <-signals:
+			if open {
+				return fmt.Errorf("%v came first", signal)
+			}
+			signals = nil
 		case <-turn:
 		case <-time.After(queuePoll):
 		}

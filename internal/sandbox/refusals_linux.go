@@ -2,6 +2,8 @@ package sandbox
 
 import (
 	"bytes"
+	"encoding/binary"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -25,7 +27,8 @@ const (
 func brokerRefusal(m *wire.Message) (Refusal, bool) {
 	switch m.Number {
 	case wire.RefusedAddress:
-		return Refusal{RefusedHost, m.Text}, true
+		host, _ := netip.AddrFromSlice([]byte(m.Text[2:]))
+		return Refusal{RefusedHost, netip.AddrPortFrom(host.Unmap(), binary.BigEndian.Uint16([]byte(m.Text))).String()}, true
 	case wire.RefusedPort:
 		port, _ := strconv.Atoi(m.Text)
 		listeners, _ := procfs.TCPListeners(port)

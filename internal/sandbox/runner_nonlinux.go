@@ -98,7 +98,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 		cancel()
 	}()
 	if !spec.Background {
-		if err := r.queue.enter(ctx, spec.Queued); err != nil {
+		if err := r.queue.enter(ctx, spec.Queued, spec.Signals); err != nil {
 			return Result{}, fmt.Errorf("waiting for a turn: %w", err)
 		}
 		defer r.queue.leave()

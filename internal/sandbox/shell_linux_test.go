@@ -111,6 +111,11 @@ func TestEndsTheWholeTree(t *testing.T) {
 			}
 		}
 
+		stubborn := r.run("trap 'echo cleaning' TERM; while :; do sleep 0.01; done", func(s *sandbox.Spec) { s.Limits.Timeout = 500 * time.Millisecond })
+		if stubborn.ExitCode != 124 || stubborn.Signal != syscall.SIGKILL || !strings.Contains(stubborn.output, "cleaning") {
+			t.Errorf("a command that outlasts SIGTERM: %+v", stubborn)
+		}
+
 		signals := make(chan os.Signal, 1)
 		done := r.start("trap 'echo caught; exit 5' TERM; "+tree+" & wait", func(s *sandbox.Spec) { s.Signals = signals })
 		signals <- syscall.SIGTERM

@@ -3,7 +3,6 @@ package broker
 import (
 	"encoding/binary"
 	"errors"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,9 +78,9 @@ func (b *Broker) connect(c *call) (int, error) {
 	case family == unix.AF_UNIX && s.family == unix.AF_UNIX:
 		err = b.connectUnix(c, s, address)
 	case family == unix.AF_INET && len(address) >= unix.SizeofSockaddrInet4:
-		err = b.connectInet(s, address, netip.AddrFrom4([4]byte(address[4:])))
+		err = b.connectInet(s, address, address[4:8])
 	case family == unix.AF_INET6 && len(address) >= unix.SizeofSockaddrInet6-4:
-		err = b.connectInet(s, address, netip.AddrFrom16([16]byte(address[8:])).Unmap())
+		err = b.connectInet(s, address, address[8:24])
 	default:
 		err = unix.EAFNOSUPPORT
 	}
@@ -93,14 +92,22 @@ func (b *Broker) connect(c *call) (int, error) {
 	return 0, err
 }
 
-func (b *Broker) connectInet(s socket, address []byte, host netip.Addr) error {
+// isLocal reports whether an address of 4 or 16 bytes is loopback, or zero, which
+// means the same. Importing net/netip would put every start of the binary behind
+// the initialisation of all its other packages.
+func isLocal(host []byte) bool {
+	text := strings.TrimPrefix(string(host), "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xff\xff")
+	significant := strings.TrimLeft(text, "\x00")
+	return significant == "" || len(text) == 4 && text[0] == 127 || len(text) == 16 && significant == "\x01"
+}
+
+func (b *Broker) connectInet(s socket, address, host []byte) error {
 	port := int(binary.BigEndian.Uint16(address[2:]))
-	isLocal := host.IsLoopback() || host.IsUnspecified()
 	switch {
-	case !isLocal && s.kind == unix.SOCK_STREAM:
-		b.Refused(wire.RefusedAddress, netip.AddrPortFrom(host, uint16(port)).String())
+	case !isLocal(host) && s.kind == unix.SOCK_STREAM:
+		b.Refused(wire.RefusedAddress, string(address[2:4])+string(host))
 		return unix.ENETUNREACH
-	case !isLocal:
+	case !isLocal(host):
 		return unix.ENETUNREACH
 	case s.kind != unix.SOCK_STREAM:
 		return connectRaw(s.fd, address)

@@ -23,12 +23,15 @@ type Filter struct {
 	Inspect bool
 }
 
-// Install confines the calling thread, which must have no_new_privs. It returns
+// Install confines the calling thread, and sets its no_new_privs. It returns
 // the descriptor for Serve, or -1 if f.Notify is off.
 func (f Filter) Install() (int, error) {
 	code, err := f.program()
 	if err != nil {
 		return -1, err
+	}
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return -1, fmt.Errorf("setting no_new_privs: %w", err)
 	}
 	// Older kernels slow every filtered process with a Spectre mitigation unless told not to.
 	flags := uintptr(unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW)
@@ -67,8 +70,8 @@ func (f Filter) kernelRules() block {
 		// Programs fall back to older calls, whose arguments a filter can see.
 		on(refuse(unix.ENOSYS), unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER, unix.SYS_CLONE3,
 			unix.SYS_ADD_KEY, unix.SYS_KEYCTL, unix.SYS_REQUEST_KEY),
-		on(refuse(unix.EPERM), unix.SYS_SETNS, unix.SYS_OPEN_TREE, unix.SYS_MOUNT_SETATTR, unix.SYS_FSOPEN, unix.SYS_FSPICK,
-			unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_BPF, unix.SYS_SYSLOG),
+		on(refuse(unix.EPERM), unix.SYS_SETNS, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_BPF, unix.SYS_SYSLOG),
+		// Without a user namespace of its own, a command has no capability to change mounts with.
 		on(slices.Concat(argument(0), jumpIf(unix.BPF_JSET, unix.CLONE_NEWUSER, refuse(unix.EPERM)), allow()),
 			unix.SYS_CLONE, unix.SYS_UNSHARE),
 	)

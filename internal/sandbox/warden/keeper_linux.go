@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -87,34 +86,10 @@ func canNotify() bool {
 		return false
 	}
 	return onSpareThread(func() error {
-		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-			return err
-		}
 		listener, err := broker.Filter{Notify: true, SignalsScoped: true}.Install()
 		wire.CloseAll(listener)
 		return err
 	}) == nil
-}
-
-// onSpareThread runs work on a thread that has ended by the time it returns.
-func onSpareThread(work func() error) error {
-	var thread int
-	done := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == os.Getpid() { // the first thread never ends, so keep it busy and take another
-			defer runtime.UnlockOSThread()
-			done <- onSpareThread(work)
-			return
-		}
-		thread = unix.Gettid()
-		done <- work()
-	}()
-	err := <-done
-	for pause := unix.NsecToTimespec(20_000); thread != 0 && unix.Tgkill(os.Getpid(), thread, 0) == nil; {
-		_ = unix.Nanosleep(&pause, nil)
-	}
-	return err
 }
 
 // keep starts wardens, and kills whatever a warden that died leaves behind.

@@ -35,14 +35,14 @@ type tree struct {
 	proxyPort int
 	ports     map[int]int
 
-	bash int
-	// These are descriptors, or -1.
-	dirPipe, mounts, notifications int
+	launcher *launcher
+	bash     int
+	dirPipe  int // or -1
 }
 
 // start launches bash. It takes over stdio.
 func (t *tree) start(l *wire.Launch, stdio []int) error {
-	t.dirPipe, t.mounts, t.notifications = -1, -1, -1
+	t.dirPipe = -1
 	t.meter.memoryLimit = l.Memory
 	started := &wire.Message{Kind: wire.Started}
 	lent := stdio // closed once bash has them
@@ -96,19 +96,23 @@ func (t *tree) start(l *wire.Launch, stdio []int) error {
 	_, _ = unix.Write(gate[1], []byte(script))
 	wire.CloseAll(gate[1])
 	err = t.conn.Send(started)
-	if t.notifications >= 0 {
-		go t.broker(l).Serve(t.notifications)
+	if t.launcher.notifications >= 0 {
+		go t.broker(l).Serve(t.launcher.notifications)
 	}
 	return err
 }
 
 func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
-	if l.Umask >= 0 {
-		defer unix.Umask(unix.Umask(l.Umask))
+	if wanted := t.config.groundworkFor(l); wanted != t.launcher.groundwork {
+		t.launcher.discard()
+		t.launcher = newLauncher(wanted)
 	}
-	return onSpareThread(func() (err error) {
+	return t.launcher.run(func() (err error) {
+		if l.Umask >= 0 {
+			defer unix.Umask(unix.Umask(l.Umask))
+		}
 		if t.config.LandlockABI > 0 {
-			if err := t.confine(l, int(attributes.Files[0])); err != nil {
+			if err := t.launcher.confine(t.config.LandlockABI, l, int(attributes.Files[0])); err != nil {
 				return err
 			}
 		}
@@ -118,54 +122,6 @@ func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
 		}
 		return nil
 	})
-}
-
-// confine restricts the calling thread.
-func (t *tree) confine(l *wire.Launch, stdin int) error {
-	useMounts := t.config.Namespaces && !l.NoMounts
-	if useMounts {
-		if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
-			return os.NewSyscallError("unshare", err)
-		}
-		t.mounts, _ = unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	}
-	paths, err := openRoots(l)
-	if err != nil {
-		return err
-	}
-	defer paths.close()
-	filter := broker.Filter{
-		Notify:        t.config.notify && !l.NoSeccomp,
-		Namespaces:    t.config.Namespaces,
-		SocketsScoped: t.config.LandlockABI >= abiUnixSockets,
-		Inspect:       l.Inspect,
-	}
-	filter.SignalsScoped = t.config.LandlockABI >= abiScopes && !l.NoLandlock && (!l.Company || !filter.Notify)
-	rules, err := newRuleset(t.config.LandlockABI, filter)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(rules.fd)
-	if err := rules.allowAll(l, paths, stdin, useMounts); err != nil {
-		return err
-	}
-	if useMounts {
-		if err := arrangeMounts(l, paths); err != nil {
-			return err
-		}
-	}
-	if err := dropPrivileges(); err != nil {
-		return err
-	}
-	if !l.NoLandlock {
-		if err := rules.enforce(); err != nil {
-			return err
-		}
-	}
-	if !l.NoSeccomp {
-		t.notifications, err = filter.Install()
-	}
-	return err
 }
 
 // openPorts returns a listener for each host port that the Runner has to relay.

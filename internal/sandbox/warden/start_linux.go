@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -92,8 +93,8 @@ func serve(role string, config Config, conn *wire.Conn) error {
 	signal.Notify(stop, unix.SIGTERM)
 	go func() { <-stop; conn.Close() }()
 
+	closeInherited()
 	if role == keeperRole {
-		closeInherited()
 		config.keeper = os.Getpid()
 		if err := config.setUp(); err != nil {
 			return err
@@ -142,12 +143,16 @@ func startHelper(arguments []string, lifeline int, attributes *syscall.SysProcAt
 	}
 	defer unix.Close(null)
 	attributes.Setsid = true
+	// Once a process has threads, growing its table of descriptors takes the kernel
+	// milliseconds. A high one, which the helper closes, has it grown beforehand.
+	files := slices.Repeat([]uintptr{^uintptr(0)}, 130)
+	files[0], files[1], files[2], files[lifelineFD], files[len(files)-1] = uintptr(null), uintptr(null), uintptr(null), uintptr(lifeline), uintptr(null)
 	// This name holds even after the binary has been replaced on disk.
 	pid, err := syscall.ForkExec("/proc/self/exe", arguments, &syscall.ProcAttr{
 		Dir: "/",
 		// Two threads sit in blocking calls, and the runtime is slow to take their turns away.
 		Env:   []string{"GOMAXPROCS=4"},
-		Files: []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(lifeline)},
+		Files: files,
 		Sys:   attributes,
 	})
 	if err != nil {

@@ -16,6 +16,7 @@ func watch(config Config, conn *wire.Conn, counters int) error {
 	requests := receiveAll(conn)
 	for {
 		t := &tree{config: config, conn: conn, meter: meter{counters: counters}, ports: map[int]int{}}
+		t.launcher = newLauncher(config.groundworkFor(&wire.Launch{}))
 		ready := &wire.Message{Kind: wire.Ready}
 		if config.LandlockABI > 0 && (config.notify || config.Namespaces) {
 			// Made ahead, since the command's environment has to name its port.
@@ -66,7 +67,7 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 			// Sent from here, so that no answer can follow it and reach the next command.
 			err := t.conn.Send(&wire.Message{Kind: wire.Ended, Usage: t.meter.finished()})
 			// Taking a mount namespace down waits for the kernel, which bash's exit should not.
-			go wire.CloseAll(t.mounts)
+			go wire.CloseAll(t.launcher.mounts)
 			return err == nil
 		case <-killAgain:
 			killAgain = killRound()

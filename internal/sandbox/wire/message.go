@@ -30,7 +30,7 @@ const (
 
 // What a Refused message is about.
 const (
-	RefusedAddress = iota
+	RefusedAddress = iota // the target is the port and the address, in network byte order
 	RefusedPort
 	RefusedSocket
 	RefusedWrite

@@ -1,0 +1,55 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestQueue(t *testing.T) {
+	for key, rules := range map[string]Queue{
+		"limits.concurrency": {Concurrency: 1}, "limits.total_memory": {MemoryBudget: 50}, "limits.memory_pressure": {MemoryPressure: 50},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var load atomic.Int64
+			load.Store(60)
+			l := &line{rules: rules, memory: load.Load, pressure: func() float64 { return float64(load.Load()) }}
+			if err := l.enter(t.Context(), func(string) { t.Error("the only command had to wait") }, nil); err != nil {
+				t.Fatal(err)
+			}
+
+			impatient, giveUp := context.WithTimeout(t.Context(), time.Minute)
+			defer giveUp()
+			var reasons []string
+			err := l.enter(impatient, func(reason string) { reasons = append(reasons, reason) }, nil)
+			if !errors.Is(err, context.DeadlineExceeded) || len(reasons) != 1 || !strings.Contains(reasons[0], key) {
+				t.Errorf("%s: %v, for the reasons %q", key, err, reasons)
+			}
+
+			signals := make(chan os.Signal, 1)
+			if signals <- os.Interrupt; l.enter(t.Context(), nil, signals) == nil {
+				t.Errorf("%s: an interrupted command was let in", key)
+			}
+
+			order := make(chan int, 3)
+			for i := range 3 {
+				go func() { _ = l.enter(t.Context(), nil, nil); order <- i }()
+				synctest.Wait()
+			}
+			for want := range 2 {
+				if l.leave(); <-order != want {
+					t.Errorf("%s: command %d lost its place", key, want)
+				}
+			}
+			if load.Store(0); rules.Concurrency > 0 {
+				l.set(Queue{})
+			}
+			<-order // with one still running
+		})
+	}
+}
