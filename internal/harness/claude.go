@@ -2,6 +2,8 @@ package harness
 
 import (
 	"cmp"
+	"context"
+	"os"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -44,12 +46,17 @@ func claudeCode() *adapter {
 }
 
 func decodeClaude(c *call, payload object) (err error) {
-	c.finished, err = isAfter(payload, "PreToolUse", "PostToolUse")
+	if c.prompting = payload.text("hook_event_name") == "PermissionRequest"; !c.prompting {
+		c.finished, err = isAfter(payload, "PreToolUse", "PostToolUse")
+	}
 	c.decodeCommon(payload)
 	c.root = cmp.Or(locations.Getenv(c.Env, "CLAUDE_PROJECT_DIR"), c.dir)
+	// Claude Code only leaves a removed directory when it next runs a command, so refusing would strand it.
+	if _, missing := os.Stat(c.dir); missing != nil && c.dir != "" {
+		c.lostDir, c.dir = c.dir, c.root
+	}
 	c.mode = payload.text("permission_mode")
 	c.server = payload.object("mcp_server").text("name")
-	c.keepsDir = true
 	c.background = c.input["run_in_background"] == true || c.tool == "Monitor"
 	switch c.class = claudeClass(c.tool); {
 	case c.tool == "Monitor" && c.input["command"] != nil:
@@ -58,6 +65,20 @@ func decodeClaude(c *call, payload object) (err error) {
 		c.class, c.server = mcp, c.input.text("server")
 	}
 	return err
+}
+
+// answerPrompt spares the person a prompt that only the wrapper has caused. In
+// plan mode Claude Code ignores a hook's allow, and asks about each command
+// that it doesn't itself know to be read-only.
+func (c *call) answerPrompt(ctx context.Context, g *gate.Gate) any {
+	if c.class != shell || c.mode != planMode || c.input["dangerouslyDisableSandbox"] == true {
+		return nil
+	}
+	ruling, run, err := c.ruleOnCommand(ctx, g)
+	if err != nil || ruling.Verdict != effect.Allow || c.wrap(*run) != c.input.text("command") {
+		return nil
+	}
+	return object{"hookSpecificOutput": object{"hookEventName": "PermissionRequest", "decision": object{"behavior": "allow"}}}
 }
 
 // claudeClass also serves the agents that have borrowed these names.

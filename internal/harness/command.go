@@ -7,9 +7,17 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
 const planMode = "plan"
+
+func (c *call) isPlanning() bool {
+	if c.agent.name == "copilot" {
+		return c.copilotMode() == planMode
+	}
+	return c.mode == planMode
+}
 
 // ruleOnCommand also returns the run that is to replace the command.
 func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *client.RunOptions, error) {
@@ -24,16 +32,18 @@ func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *
 	if err != nil {
 		return nil, nil, err
 	}
-	if run.Policy != "" {
+	// The agent may give its commands fewer variables than its hooks.
+	policy := locations.Getenv(c.Env, "GATEKEEPER_POLICY")
+	if run.Policy != "" && run.Policy != policy {
 		ruling.Tighten(effect.Reason{Verdict: effect.Deny, Effect: effect.Tamper, Rule: "tamper", Words: "--policy",
 			Message: "the command chooses its own policy", Advice: "Give the command without --policy."})
 	}
-	// An allow from the hook would lift the plan mode's own check.
-	if grant := ruling.Grant; c.mode == planMode && (len(grant.Write) > 0 || grant.GitConfig) {
+	// The wrapper hides a write from the plan mode's own check.
+	if grant := ruling.Grant; (len(grant.Write) > 0 || grant.GitConfig) && c.isPlanning() {
 		ruling.Tighten(effect.Reason{Verdict: effect.Ask, Effect: effect.Write, Rule: "plan-mode",
 			Message: "the command may change files, and the agent is in plan mode", Advice: "Only read until the plan is accepted."})
 	}
-	run.Hooked, run.Agent, run.Workspace, run.Background = true, c.agent.name, c.root, c.background
+	run.Hooked, run.Agent, run.Workspace, run.Policy, run.Background = true, c.agent.name, c.root, policy, c.background
 	c.enforceOwnRules(ruling, run)
 	return ruling, &run, nil
 }

@@ -1,8 +1,11 @@
 package harness
 
 import (
+	"bytes"
 	"cmp"
+	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,7 +60,7 @@ func decodeCopilot(c *call, payload object) (err error) {
 		c.tool, c.finished = payload.text("toolName"), payload["toolResult"] != nil
 		c.output = payload.object("toolResult")["textResultForLlm"]
 	}
-	c.input = toolInput(args)
+	c.input, c.session = toolInput(args), cmp.Or(payload.text("sessionId"), payload.text("session_id"))
 	c.root = cmp.Or(locations.Getenv(c.Env, "COPILOT_PROJECT_DIR"), c.dir)
 	c.background = c.input.text("mode") == "async" || c.input["detach"] == true
 	switch c.tool {
@@ -102,6 +105,26 @@ func toolInput(args any) object {
 		return input
 	}
 	return object{"input": text}
+}
+
+// copilotMode finds the last change of mode in the session's journal, since no payload has it.
+func (c *call) copilotMode() string {
+	const mark, longest, stride = "\n" + `{"type":"session.mode_changed"`, 1 << 10, 256 << 10
+	journal, err := os.Open(filepath.Join(c.ownFolder(), "session-state", filepath.Base(c.session), "events.jsonl"))
+	if err != nil {
+		return ""
+	}
+	defer journal.Close()
+	chunk := make([]byte, stride+longest)
+	for end, _ := journal.Seek(0, io.SeekEnd); end > 0; end -= stride {
+		n, _ := journal.ReadAt(chunk, max(0, end-stride))
+		if at := bytes.LastIndex(chunk[:n], []byte(mark)); at >= 0 {
+			line, _, _ := bytes.Cut(chunk[at+1:n], []byte("\n"))
+			event, _ := parsePayload(line)
+			return event.object("data").text("newMode")
+		}
+	}
+	return ""
 }
 
 func (c *call) copilotServers() []string {

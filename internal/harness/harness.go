@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -61,7 +62,10 @@ type call struct {
 	// finished is set where the tool has run, and output is what it returned.
 	finished bool
 	output   any
+	// prompting is set where Claude Code is about to show its own prompt.
+	prompting bool
 
+	session  string
 	id, tool string
 	class    class
 	input    object
@@ -73,8 +77,8 @@ type call struct {
 	// mode is Claude Code's permission mode, and profile is OpenCode's current agent.
 	mode, profile string
 	background    bool
-	// keepsDir is set where a cd lasts until the agent's next command.
-	keepsDir bool
+	// lostDir is the agent's directory if that has been removed. Then dir is root.
+	lostDir string
 }
 
 // An answer is the verdict on a call that is yet to run. The zero answer denies.
@@ -119,6 +123,9 @@ func reply(ctx context.Context, g *gate.Gate, hook client.HookCall) client.HookA
 	if c.finished {
 		return client.HookAnswer{Stdout: encode(c.agent.after(c, c.redactOutput(g)))}
 	}
+	if c.prompting {
+		return client.HookAnswer{Stdout: encode(c.answerPrompt(ctx, g))}
+	}
 	a, err := c.judge(ctx, g)
 	if err != nil {
 		a = answer{reason: "gatekeeper could not judge this call, so it is refused: " + gate.Sanitize(c.Env, err.Error())}
@@ -158,6 +165,10 @@ func (c *call) judge(ctx context.Context, g *gate.Gate) (answer, error) {
 	if err != nil || ruling == nil {
 		return answer{verdict: effect.Allow}, err
 	}
+	if c.lostDir != "" && !strings.HasPrefix(c.lostDir, c.root+"/") {
+		ruling.Tighten(effect.Reason{Verdict: effect.Ask, Rule: "directory",
+			Message: fmt.Sprintf("the directory %s is missing, so the call was judged in %s", c.lostDir, c.root)})
+	}
 	asking := gate.NobodyAsks
 	if ruling.Verdict == effect.Ask {
 		asking = c.agent.asking(c)
@@ -182,18 +193,24 @@ func (c *call) request() gate.Request {
 // explain is for the model after a deny, and for the person at an ask, whose
 // prompt otherwise shows only the wrapped command.
 func explain(ruling *gate.Ruling, run *client.RunOptions) string {
-	switch {
-	case ruling.Verdict == effect.Allow:
+	switch ruling.Verdict {
+	case effect.Allow:
 		return "gatekeeper allows this"
-	case ruling.Verdict == effect.Deny:
+	case effect.Deny:
 		return "gatekeeper refused this.\n" + report.Plain(ruling.Decision)
-	case run == nil:
-		return "gatekeeper needs your approval.\n" + report.Plain(ruling.Decision)
+	}
+	// Advice is written for the model.
+	asked := effect.Decision{Reasons: slices.Clone(ruling.Reasons)}
+	for i := range asked.Reasons {
+		asked.Reasons[i].Advice = ""
+	}
+	if run == nil {
+		return "gatekeeper needs your approval.\n" + report.Plain(asked)
 	}
 	granted := report.Grant(ruling.Grant)
 	if !ruling.Contained {
 		granted = "everything: this machine has no sandbox"
 	}
 	return fmt.Sprintf("gatekeeper needs your approval for: %s\n%s\nIf approved, it gets: %s",
-		ruling.Printable(run.Command), report.Plain(ruling.Decision), granted)
+		ruling.Printable(run.Command), report.Plain(asked), granted)
 }

@@ -99,7 +99,7 @@ func readReply(agent string, reply object) outcome {
 
 // run reads a wrapped command back.
 func (o outcome) run() client.RunOptions {
-	text := strings.TrimSuffix(strings.TrimPrefix(o.input.text("command"), keepDirPrefix), keepDirSuffix)
+	text := undress(o.input.text("command"))
 	file, ok := parseShell(text)
 	if !ok || len(outerCalls(file)) != 1 {
 		return client.RunOptions{}
@@ -234,6 +234,43 @@ func TestPlanModeAndHeadlessRuns(t *testing.T) {
 	}
 }
 
+func TestCopilotsModeIsTheLastInItsJournal(t *testing.T) {
+	b := newBench(t, nil)
+	change := func(mode string) string {
+		return `{"type":"session.mode_changed","data":{"newMode":"` + mode + "\"}}\n"
+	}
+	talk := strings.Repeat(`{"type":"tool","data":`+strings.TrimSpace(change("autopilot"))+"}\n", 10_000)
+	for journal, want := range map[string]string{talk: "", change("plan") + talk: "deny", change("plan") + talk + change("interactive"): ""} {
+		b.Write("~/.copilot/session-state/1/events.jsonl", "{}\n"+journal)
+		if got := b.ask("copilot", command("copilot", "touch a").with("sessionId", "1")); got.verdict != want {
+			t.Errorf("%.60s: %+v", journal, got)
+		}
+	}
+}
+
+func TestOnlyThePromptThatTheWrapperCausesIsAnswered(t *testing.T) {
+	b := newBench(t, nil)
+	wrapped := func(text string) string {
+		return b.ask("claude-code", command("claude-code", text)).input.text("command")
+	}
+	for _, c := range []struct {
+		mode, text string
+		answered   bool
+	}{
+		{"plan", wrapped("cd . && git log | grep a"), true},
+		{"plan", wrapped("touch a"), false},
+		{"plan", wrapped("git reset --hard"), false},
+		{"plan", wrapped("ls") + "; ls", false},
+		{"plan", "ls", false},
+		{"default", wrapped("ls"), false},
+	} {
+		got := b.reply("claude-code", command("claude-code", c.text).with("hook_event_name", "PermissionRequest").with("permission_mode", c.mode))
+		if (got != nil) != c.answered {
+			t.Errorf("%+v: %v", c, got)
+		}
+	}
+}
+
 func TestOwnRulesSeeThroughTheWrapper(t *testing.T) {
 	b := newBench(t, map[string]string{
 		"~/.claude/settings.json": `{"permissions": {"deny": ["Bash(git log:*)"], "ask": ["Bash(ls:*)"]}}`,
@@ -283,7 +320,7 @@ func FuzzPayload(f *testing.F) {
 		if (err != nil) != (answer.Exit == exitRefused) {
 			t.Fatalf("%v, yet %+v", err, answer)
 		}
-		if err != nil || c.finished || c.class != shell {
+		if err != nil || c.finished || c.prompting || c.class != shell {
 			return
 		}
 		reply, _ := parsePayload([]byte(answer.Stdout))

@@ -27,17 +27,21 @@ func (c *call) redactOutput(g *gate.Gate) (r result) {
 	filter, err := g.Filter(request)
 	if err != nil {
 		withheld := "gatekeeper could not check this output, so it is withheld: " + err.Error()
-		return result{output: mapText(c.output, func(string) string { return withheld }), changed: true}
+		return result{output: mapText("", c.output, func(_, _ string) string { return withheld }), changed: true}
 	}
 	var found redact.Report
-	r.output = mapText(c.output, func(text string) string {
+	mask := func(text string) string {
 		var masked strings.Builder
 		writer := filter.Writer(&masked)
 		_, _ = io.WriteString(writer, text)
 		_ = writer.Close()
 		found.Add(writer.Report())
-		r.changed = r.changed || masked.String() != text
 		return masked.String()
+	}
+	r.output = mapText("", c.output, func(key, text string) string {
+		masked := maskMember(key, text, mask)
+		r.changed = r.changed || masked != text
+		return masked
 	})
 	// The tool has run, and its call is on record: a full disk must not undo the masking.
 	_ = filter.Record(found)
@@ -45,19 +49,35 @@ func (c *call) redactOutput(g *gate.Gate) (r result) {
 	return r
 }
 
+// maskMember shows a short value together with its key, since a password is known by that alone.
+func maskMember(key, text string, mask func(string) string) string {
+	if masked := mask(text); masked != text || key == "" || len(text) > 1024 || strings.ContainsAny(text, " \n") {
+		return masked
+	}
+	member := encode(object{key: text})
+	masked := mask(member)
+	if masked == member {
+		return text
+	}
+	if parsed, err := parsePayload([]byte(masked)); err == nil {
+		return parsed.text(key)
+	}
+	return masked
+}
+
 // mapText changes the strings in decoded JSON, but for tags and encoded media.
-func mapText(value any, change func(string) string) any {
+func mapText(key string, value any, change func(key, text string) string) any {
 	switch value := value.(type) {
 	case string:
-		return change(value)
+		return change(key, value)
 	case []any:
 		for i, item := range value {
-			value[i] = mapText(item, change)
+			value[i] = mapText(key, item, change)
 		}
 	case map[string]any:
 		for key, member := range value {
 			if !isTagOrMedia(value, key) {
-				value[key] = mapText(member, change)
+				value[key] = mapText(key, member, change)
 			}
 		}
 	}

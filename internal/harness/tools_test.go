@@ -155,6 +155,10 @@ func TestOutputIsRedactedInItsOwnShape(t *testing.T) {
 			t.Errorf("%s %s, with an injection: %s", c.agent, c.tool, got)
 		}
 	}
+	password := "k3Vq" + "9xTb72Lm"
+	if got := encode(b.reply("claude-code", after("claude-code", "mcp__a__b", object{"password": password, "user": "app"}))); strings.Contains(got, password) || !strings.Contains(got, `"user":"app"`) {
+		t.Errorf("a secret known by its key: %s", got)
+	}
 	b.Write("~/.config/gatekeeper/policy.toml", "broken")
 	if got := encode(b.reply("claude-code", after("claude-code", "mcp__a__b", token))); strings.Contains(got, token) || !strings.Contains(got, "withheld") {
 		t.Errorf("with a broken policy: %s", got)

@@ -4,44 +4,25 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/harness/shellword"
-)
-
-// The wrapped command's directory comes back on descriptor 3, for the agent's
-// own shell to follow. A file would need a folder that the agent's sandbox can write.
-const (
-	keepDirFD     = 3
-	keepDirPrefix = `{ gatekeeper_dir=$(`
-	keepDirSuffix = ` 3>&1 >&4 4>&-); } 4>&1; gatekeeper_status=$?; cd "${gatekeeper_dir:-.}"; (exit $gatekeeper_status)`
+	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
 // maxWrappers bounds unwrapping. What is left after it is judged as any other call of gatekeeper.
 const maxWrappers = 8
 
 func (c *call) wrap(run client.RunOptions) string {
-	if c.keepsDir && !c.background && mayChangeDir(run.Command) {
-		run.CwdFD = keepDirFD
+	plain := func(run client.RunOptions) string {
+		return shellword.Join(append([]string{c.Program, "run"}, run.Args()...)...)
 	}
-	text := shellword.Join(append([]string{c.Program, "run"}, run.Args()...)...)
-	if run.CwdFD != 0 {
-		return keepDirPrefix + text + keepDirSuffix
+	if c.agent.name == "claude-code" && !c.background {
+		return dress(run, plain)
 	}
-	return text
-}
-
-// mayChangeDir errs towards yes, which only makes the wrapper longer.
-func mayChangeDir(text string) bool {
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		if word == "cd" || word == "pushd" || word == "popd" {
-			return true
-		}
-	}
-	return false
+	return plain(run)
 }
 
 // unwrap takes each `gatekeeper run` off a command. Models copy the wrapper
@@ -62,9 +43,7 @@ func (c *call) unwrapOnce(run *client.RunOptions) (changed bool) {
 	if !strings.Contains(text, "gatekeeper") && !strings.Contains(text, filepath.Base(c.Program)) {
 		return false
 	}
-	if inner, ok := strings.CutPrefix(text, keepDirPrefix); ok && strings.HasSuffix(inner, keepDirSuffix) {
-		text = strings.TrimSuffix(inner, keepDirSuffix)
-	}
+	text = undress(text)
 	file, ok := parseShell(text)
 	if !ok {
 		return false
@@ -138,6 +117,9 @@ func (c *call) typedRun(text string, words []*syntax.Word) (client.RunOptions, b
 		if args[i], ok = literal(text, word); !ok {
 			return client.RunOptions{}, false
 		}
+		if strings.HasPrefix(text[word.Pos().Offset():], "~/") {
+			args[i] = locations.Getenv(c.Env, "HOME") + args[i][1:]
+		}
 	}
 	if filepath.Base(args[0]) != "gatekeeper" && args[0] != c.Program {
 		return client.RunOptions{}, false
@@ -156,6 +138,9 @@ func literal(text string, word *syntax.Word) (string, bool) {
 	for _, part := range word.Parts {
 		switch part := part.(type) {
 		case *syntax.Lit:
+			if strings.ContainsAny(part.Value, "*?[{") {
+				return "", false
+			}
 			value.WriteString(unescape(part.Value, ""))
 		case *syntax.SglQuoted:
 			if part.Dollar {

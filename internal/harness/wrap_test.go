@@ -14,14 +14,15 @@ import (
 )
 
 func TestUnwrapKeepsOnlyRequests(t *testing.T) {
-	c := &call{HookCall: client.HookCall{Program: "/bin/gk"}}
+	c := &call{HookCall: client.HookCall{Program: "/bin/gk", Env: []string{"HOME=/h"}}}
 	for text, want := range map[string]client.RunOptions{
 		"gatekeeper run --hooked --agent x --workspace / --ticket 1 -- 'git push'": {Command: "git push"},
 		`/bin/gk run --ticket=1 -- "gatekeeper run --ticket 2 -- 'echo \$a'"`:      {Command: "echo $a"},
 		"gatekeeper run --timeout 5s --allow-host a.dev -- curl a.dev": {
 			Command: "curl a.dev", Timeout: 5 * time.Second, Extra: effect.Grant{Hosts: []string{"a.dev"}}},
 		"cd a && A=1 gatekeeper run --allow-read ~/b -- 'make c' 2>&1 | tail": {
-			Command: "cd a && A=1 bash -c 'make c' 2>&1 | tail", Extra: effect.Grant{Read: []string{"~/b"}}},
+			Command: "cd a && A=1 bash -c 'make c' 2>&1 | tail", Extra: effect.Grant{Read: []string{"/h/b"}}},
+		"gatekeeper run -- ls *.go":             {Command: "gatekeeper run -- ls *.go"},
 		"gatekeeper run --cwd 'a b' -- ls":      {Command: "cd -- 'a b' || exit\nls"},
 		"gatekeeper --policy mine run -- ls":    {Command: "ls", Policy: "mine"},
 		"echo gatekeeper run -- ls":             {Command: "echo gatekeeper run -- ls"},
@@ -51,24 +52,34 @@ func TestAnAgentCannotApproveForItself(t *testing.T) {
 	}
 }
 
+func TestTheRunGetsTheHooksPolicy(t *testing.T) {
+	b := newBench(t, map[string]string{"~/mine.toml": "version = 1\n"})
+	b.Env = append(b.Env, "GATEKEEPER_POLICY="+b.Path("~/mine.toml"))
+	once := b.ask("codex", command("codex", "ls"))
+	twice := b.ask("codex", command("codex", once.input.text("command")))
+	if once.run().Policy != b.Path("~/mine.toml") || !reflect.DeepEqual(once, twice) {
+		t.Errorf("got %+v, then %+v", once, twice)
+	}
+}
+
 func TestTheShellFollowsTheWrappedCommand(t *testing.T) {
 	bed := testbed.New(t, map[string]string{"a b/keep": "", "stub": "#!/bin/sh\necho out; echo err >&2; printf %s \"$PWD/a b\" >&3; exit 7\n"})
-	c := &call{HookCall: client.HookCall{Program: bed.Path("stub")}, keepsDir: true}
+	c := &call{HookCall: client.HookCall{Program: bed.Path("stub")}, agent: claudeCode()}
 	for _, shell := range []string{"bash", "zsh"} {
 		testbed.NeedPrograms(t, shell)
-		cmd := exec.Command(shell, "-c", c.wrap(client.RunOptions{Command: "cd 'a b' # )"})+`; echo "$? $PWD"`)
+		cmd := exec.Command(shell, "-c", `trap 'echo "$? $PWD"' EXIT; `+c.wrap(client.RunOptions{Command: "cd 'a b' && grep c # )"}))
 		cmd.Dir, cmd.Env = bed.Workspace, bed.Env
-		if out, err := cmd.Output(); err != nil || string(out) != "out\n7 "+bed.Path("a b")+"\n" {
+		if out, err := cmd.Output(); string(out) != "out\n7 "+bed.Path("a b")+"\n" {
 			t.Errorf("%s: %q, %v", shell, out, err)
 		}
 	}
 }
 
 func FuzzWrapsOnce(f *testing.F) {
-	for _, text := range []string{"ls", "cd a; echo 'b' \\\\ \"$c\"\r\n\\\n# d", "'", "é\\"} {
+	for _, text := range []string{"ls", "cd a; echo 'b' \\\\ \"$c\"\r\n\\\n# d", "a | grep b", "'", "é\\"} {
 		f.Add(text)
 	}
-	c := &call{HookCall: client.HookCall{Program: program}, keepsDir: true}
+	c := &call{HookCall: client.HookCall{Program: program}, agent: claudeCode()}
 	f.Fuzz(func(t *testing.T, text string) {
 		want := c.unwrap(text).Command
 		if !utf8.ValidString(text) || strings.Contains(text, "\x00") || want != text {

@@ -8,11 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/harness/setup"
+	"github.com/gatekeeper/gatekeeper/internal/invoke"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -82,18 +81,13 @@ func examineDaemon(env []string, dirs locations.Dirs) setup.Finding {
 	if err := dirs.CheckSocket(); err != nil {
 		return finding(setup.Warning, "can't start, so "+without, err.Error())
 	}
-	conn, err := client.Dial(dirs.Socket)
-	if client.Absent(err) {
-		return finding(setup.OK, "not running; the next call starts it", "")
+	switch status, err := invoke.Status(dirs); {
+	case err != nil:
+		return finding(setup.Warning, fmt.Sprintf("doesn't answer on %s (%v), so %s", dirs.Socket, err, without), "gatekeeper stop")
+	case status.Running:
+		return finding(setup.OK, "answers on "+dirs.Socket, "")
 	}
-	if err == nil {
-		defer conn.Close()
-		err = conn.Call("status", struct{}{}, new(any), 3*time.Second)
-	}
-	if err != nil {
-		return finding(setup.Warning, fmt.Sprintf("doesn't answer on %s (%v), so %s", dirs.Socket, err, without), "gatekeeper stop --now")
-	}
-	return finding(setup.OK, "answers on "+dirs.Socket, "")
+	return finding(setup.OK, "not running; the next call starts it", "")
 }
 
 func examinePolicy(ctx context.Context, env []string, dirs locations.Dirs, dir string, tier sandbox.Tier) (findings []setup.Finding) {

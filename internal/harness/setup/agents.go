@@ -57,6 +57,9 @@ type Agent struct {
 // An event is a moment at which an agent calls hooks. An agent's first is the one before a tool runs.
 type event struct{ name, matcher string }
 
+// promptEvent comes before Claude Code's own prompt. A hook that fails there leaves it to the person.
+const promptEvent = "PermissionRequest"
+
 // A handler is one hook in a settings file.
 type handler struct {
 	Name       string `json:"name,omitempty"`
@@ -81,7 +84,7 @@ func Agents() []*Agent {
 		folder: ".claude", variable: "CLAUDE_CONFIG_DIR",
 		userFile: "settings.json", projectFile: ".claude/settings.json",
 		otherProjectFiles: []string{".claude/settings.local.json"},
-		events:            []event{{"PreToolUse", ""}, {"PostToolUse", "^(?!Bash$)"}},
+		events:            []event{{"PreToolUse", ""}, {"PostToolUse", "^(?!Bash$)"}, {promptEvent, "Bash"}},
 		grouped:           true, handler: plain, shellTool: "Bash", rewriteKey: "updatedInput",
 	}, {
 		Name: "codex", programs: []string{"codex"},
@@ -144,8 +147,11 @@ func Find(name string) (*Agent, error) {
 
 // Present reports whether the agent has a settings folder, or a program on PATH.
 func (a *Agent) Present(site Site) bool {
-	if _, err := os.Stat(a.Folder(site.Env)); err == nil {
-		return true
+	// Claude Code writes ~/.claude.json first.
+	for _, path := range []string{a.Folder(site.Env), a.Folder(site.Env) + ".json"} {
+		if _, err := os.Stat(path); err == nil {
+			return true
+		}
 	}
 	for _, program := range a.programs {
 		if findProgram(site.Env, program) != "" {
@@ -179,9 +185,6 @@ func ownPath(env []string) (string, error) {
 	}
 	if onPath := findProgram(env, "gatekeeper"); sameFile(onPath, self) {
 		return onPath, nil
-	}
-	if strings.Contains(self, "/go-build") {
-		return "", fmt.Errorf("%s is a temporary build, and a hook that names it would soon refuse everything: use `go install` or `go build` first", self)
 	}
 	return self, nil
 }

@@ -15,9 +15,12 @@ import (
 
 // hookCommand ends in exit status 2 with a message whatever goes wrong, since
 // that alone is a refusal to every agent. A missing or killed hook is not.
-func (a *Agent) hookCommand(program string) string {
-	return shellword.Join(program, "hook", a.Name) +
-		" || { echo 'gatekeeper could not judge this call, so it is refused. Ask the user to run: gatekeeper doctor' >&2; exit 2; }"
+func (a *Agent) hookCommand(e event, program string) string {
+	command := shellword.Join(program, "hook", a.Name)
+	if e.name == promptEvent {
+		return command + " || : gatekeeper leaves the prompt to the user"
+	}
+	return command + " || { echo 'gatekeeper could not judge this call, so it is refused. Ask the user to run: gatekeeper doctor' >&2; exit 2; }"
 }
 
 // A hook is a handler that was found in a settings file.
@@ -34,7 +37,7 @@ func (h hook) program(agent string, env func(string) string) string {
 		return ""
 	}
 	words, err := shell.Fields(before, env)
-	if err != nil || len(words) != 1 || !strings.Contains(words[0], "gatekeeper") && !strings.Contains(after, "gatekeeper doctor") {
+	if err != nil || len(words) != 1 || !strings.Contains(h.command, "gatekeeper") {
 		return ""
 	}
 	return words[0]
@@ -59,7 +62,7 @@ func hooksAt(doc *jsonedit.Document, event string) (hooks []hook) {
 
 // entry is what install adds to an event's list.
 func (a *Agent) entry(e event, program string) any {
-	own := a.handler(a.hookCommand(program))
+	own := a.handler(a.hookCommand(e, program))
 	if !a.grouped {
 		return own
 	}

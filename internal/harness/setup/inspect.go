@@ -11,7 +11,10 @@ import (
 
 	"mvdan.cc/sh/v3/shell"
 
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/agentrules"
 	"github.com/gatekeeper/gatekeeper/internal/harness/jsonedit"
+	"github.com/gatekeeper/gatekeeper/internal/harness/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
@@ -64,6 +67,7 @@ func (a *Agent) Inspect(site Site) []Finding {
 	for _, file := range in.settingsFiles() {
 		in.checkNeighbours(file)
 	}
+	in.checkWrapperRule()
 	if a.Name == "cursor" {
 		in.add(Warning, "", "this hook follows Cursor's documentation, and has not been tried with Cursor")
 	}
@@ -149,6 +153,22 @@ func (in *inspection) checkCodex(scope Scope, hooks []byte, reinstall string) {
 	}
 }
 
+// checkWrapperRule looks for a rule of the agent's that matches every wrapped command.
+func (in *inspection) checkWrapperRule() {
+	rules, _ := agentrules.Load(agentrules.Agent(in.Name), in.site.Env, in.site.Workspace)
+	wrapper := shellword.Join(findProgram(in.site.Env, in.site.Program), "run", "--hooked", "--agent", in.Name)
+	switch rule := rules.Command(wrapper + " -- true"); {
+	case rule == nil:
+	case rule.Verdict != effect.Allow && in.Name == "opencode":
+		in.add(Warning, fmt.Sprintf(`add %s: "allow" after it; gatekeeper applies your rules to the command inside`, quoteJSON(wrapper+" *")),
+			"the rule %s in %s says %s to every wrapped command", rule.Text, rule.File, rule.Verdict)
+	case rule.Verdict != effect.Allow:
+		in.add(Warning, "narrow or remove that rule", "the rule %s in %s says %s to every wrapped command", rule.Text, rule.File, rule.Verdict)
+	case in.Name == "codex":
+		in.add(Warning, "remove that rule", "the rule %s in %s takes every command out of Codex's sandbox, leaving gatekeeper's alone", rule.Text, rule.File)
+	}
+}
+
 func (in *inspection) settingsFiles() []string {
 	files := []string{in.hookFile(in.site, User)}
 	gather := func(dir string, patterns []string) {
@@ -161,6 +181,8 @@ func (in *inspection) settingsFiles() []string {
 	if in.site.Workspace != "" {
 		gather(in.site.Workspace, append([]string{in.projectFile}, in.otherProjectFiles...))
 	}
+	// These include an administrator's settings.
+	files = append(files, agentrules.Find(agentrules.Agent(in.Name), in.site.Env, in.site.Workspace)...)
 	slices.Sort(files)
 	return slices.Compact(files)
 }
@@ -197,6 +219,9 @@ func (in *inspection) checkNeighbours(file string) {
 func (in *inspection) checkSettings(file string, doc *jsonedit.Document) {
 	if doc.Root().Get("disableAllHooks").Value() == true {
 		in.add(Failure, "remove that setting", "disableAllHooks in %s turns the hook off", file)
+	}
+	if doc.Root().Get("allowManagedHooksOnly").Value() == true && strings.Contains(file, "managed-settings") {
+		in.add(Failure, "have the administrator add the hook there", "allowManagedHooksOnly in %s turns the hook off", file)
 	}
 	switches := doc.Root().Get("hooksConfig")
 	disabled := slices.ContainsFunc(switches.Get("disabled").Items(), func(name jsonedit.Node) bool { return name.Text() == "gatekeeper" })

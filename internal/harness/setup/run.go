@@ -40,6 +40,9 @@ type Job struct {
 
 // Run does the job and reports to out. A fault with one agent doesn't stop the others.
 func (job Job) Run(out io.Writer) error {
+	if strings.Contains(job.Site.Program, "/go-build") && !job.Remove {
+		return fmt.Errorf("%s is a temporary build, and a hook that names it would soon refuse everything: use `go install` first", job.Site.Program)
+	}
 	agents, err := job.agents()
 	if err != nil {
 		return err

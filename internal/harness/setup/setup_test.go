@@ -97,7 +97,7 @@ func TestInstallReplacesAnOlderHook(t *testing.T) {
 		{"type": "command", "command": "/old/gatekeeper hook claude-code"}, {"type": "command", "command": "other hook claude-code"}]}]}}`})
 	_ = Job{Site: site, Names: []string{"claude-code"}}.Run(io.Discard)
 	got := read(bed.Path("~/.claude/settings.json"))
-	if strings.Contains(got, "/old/") || !strings.Contains(got, "other hook") || strings.Count(got, site.Program) != 2 {
+	if strings.Contains(got, "/old/") || !strings.Contains(got, "other hook") || strings.Count(got, site.Program) != 3 {
 		t.Errorf("got %s", got)
 	}
 }
@@ -166,7 +166,7 @@ func TestOtherCodexHooksStayTrustedWhenTheyMove(t *testing.T) {
 func TestHookCommandRefusesWhenGatekeeperFails(t *testing.T) {
 	bed, _ := newSite(t, map[string]string{"fails": "#!/bin/sh\nexit 1\n", "killed": "#!/bin/sh\nkill -9 $$\n"})
 	for _, program := range []string{"missing", "fails", "killed"} {
-		cmd := exec.Command("sh", "-c", Agents()[0].hookCommand(bed.Path(program)))
+		cmd := exec.Command("sh", "-c", Agents()[0].hookCommand(event{}, bed.Path(program)))
 		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), "refused") {
 			t.Errorf("%s: exit %d, %q", program, cmd.ProcessState.ExitCode(), out)
 		}
@@ -186,6 +186,7 @@ func TestInspectFindsWhatDefeatsTheHook(t *testing.T) {
 		{"codex", "echo 'enabled = false' >> ~/.codex/config.toml", "not trusted"},
 		{"codex", "printf '[features]\\nhooks = false\\n' >> ~/.codex/config.toml", "turns hooks off"},
 		{"gemini", `mkdir .gemini; echo '{"hooksConfig": {"disabled": ["gatekeeper"]}}' > .gemini/settings.json`, "turns the hook off"},
+		{"opencode", `echo '{"permission": {"bash": {"*": "deny", "ls *": "allow"}}}' > opencode.json`, "says deny to every wrapped command"},
 		{"opencode", "echo '// more' >> ~/.config/opencode/plugins/gatekeeper.js", "not as gatekeeper writes it"},
 	} {
 		bed, site := newSite(t, map[string]string{".claude/keep": ""})
@@ -193,7 +194,7 @@ func TestInspectFindsWhatDefeatsTheHook(t *testing.T) {
 		bed.Shell(c.script)
 		agent, _ := Find(c.agent)
 		findings := agent.Inspect(site)
-		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Level == Failure && strings.Contains(f.Text, c.want) && f.Fix != "" }) {
+		if !slices.ContainsFunc(findings, func(f Finding) bool { return f.Level != OK && strings.Contains(f.Text, c.want) && f.Fix != "" }) {
 			t.Errorf("%s: got %v, want %q", c.script, findings, c.want)
 		}
 	}
