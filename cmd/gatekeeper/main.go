@@ -9,6 +9,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/blastradius"
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/early"
+	_ "github.com/gatekeeper/gatekeeper/internal/early/wardens"
 	"github.com/gatekeeper/gatekeeper/internal/invoke"
 	"github.com/gatekeeper/gatekeeper/internal/provision"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
@@ -35,4 +36,4 @@ func dispatch(args []string) int {
 	return execute(args)
 }
 
-func runHook(args []string) int { return invoke.HookHere(client.ReadHook(args), answerHook) }
+func runHook(args []string) int { return invoke.Hook(args, answerHook) }

@@ -3,14 +3,13 @@ package client
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strconv"
-
-	"golang.org/x/sys/unix"
+	"syscall"
+	"unsafe"
 )
 
 // Confinement describes what holds a process in: its namespaces, root folder,
-// groups, capabilities, seccomp filters and security label. Two processes with
+// groups, capabilities, seccomp filters, security label and limits on time and size. Two processes with
 // the same description can stand in for each other. Pid 0 is this process.
 //
 // A Landlock domain doesn't show in /proc, but a process inside one can't read
@@ -21,24 +20,26 @@ func Confinement(pid int) (string, error) {
 		path = "/proc/" + strconv.Itoa(pid)
 	}
 	description, err := describeProcess(path)
+	for _, resource := range [...]uintptr{syscall.RLIMIT_CPU, syscall.RLIMIT_FSIZE, syscall.RLIMIT_DATA, syscall.RLIMIT_AS} {
+		var limit syscall.Rlimit
+		if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRLIMIT64, uintptr(pid), resource, 0, uintptr(unsafe.Pointer(&limit)), 0, 0); errno != 0 {
+			err = errno
+		}
+		description = strconv.AppendUint(append(description, ' '), limit.Cur, 10)
+	}
 	if err != nil {
-		return "", fmt.Errorf("reading %s: %w", path, err)
+		return "", failure{"reading " + path, err}
 	}
 	return string(description), nil
 }
 
 func describeProcess(path string) ([]byte, error) {
-	dir, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(dir)
 	var description []byte
-	buffer := make([]byte, 8192)
+	buffer := make([]byte, 4096)
 	for _, link := range [...]string{"ns/mnt", "ns/net", "ns/pid", "ns/user", "root"} {
-		n, err := unix.Readlinkat(dir, link, buffer)
+		n, err := syscall.Readlink(path+"/"+link, buffer)
 		// A kernel may be built without any namespace but that of mounts.
-		if errors.Is(err, unix.ENOENT) && link != "ns/mnt" {
+		if errors.Is(err, syscall.ENOENT) && link != "ns/mnt" {
 			continue
 		}
 		if err != nil {
@@ -46,7 +47,7 @@ func describeProcess(path string) ([]byte, error) {
 		}
 		description = append(append(description, buffer[:n]...), '\n')
 	}
-	status, err := readAt(dir, "status", buffer)
+	status, err := readProc(path+"/status", buffer)
 	if err != nil {
 		return nil, err
 	}
@@ -57,19 +58,19 @@ func describeProcess(path string) ([]byte, error) {
 		}
 	}
 	// There is no label without a security module.
-	label, _ := readAt(dir, "attr/current", buffer)
+	label, _ := readProc(path+"/attr/current", buffer)
 	return append(description, label...), nil
 }
 
-// readAt reads a file of /proc, which gives all that fits in one read.
-func readAt(dir int, name string, buffer []byte) ([]byte, error) {
-	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+// readProc reads a file of /proc, which gives all that fits in one read.
+func readProc(path string, buffer []byte) ([]byte, error) {
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(fd)
+	defer syscall.Close(fd)
 	for {
-		n, err := unix.Pread(fd, buffer, 0)
+		n, err := syscall.Pread(fd, buffer, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -1,20 +1,26 @@
 package client
 
 import (
-	"bufio"
-	"encoding/json"
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // errTooLong is a request that was not sent.
 var errTooLong = errors.New("the request is too long for the daemon")
+
+// A failure is an error with what was being done.
+type failure struct {
+	doing string
+	cause error
+}
+
+func (f failure) Error() string { return f.doing + ": " + f.cause.Error() }
+func (f failure) Unwrap() error { return f.cause }
 
 // A Conn is a connection to a daemon. It has one call under way at a time.
 type Conn struct {
@@ -22,7 +28,7 @@ type Conn struct {
 	PID int
 
 	input   timedReader
-	lines   *bufio.Reader
+	unread  bytes.Buffer
 	sending sync.Mutex
 }
 
@@ -30,45 +36,36 @@ type Conn struct {
 const callID = 1
 
 // Close hangs up, which ends a command that is still running.
-func (c *Conn) Close() error { return unix.Close(c.input.fd) }
+func (c *Conn) Close() error { return syscall.Close(c.input.fd) }
 
-// Call sends a request and waits for its result, for at most patience.
-func (c *Conn) Call(method string, params, result any, patience time.Duration) error {
+// Call sends a request and waits for its result, for at most patience. Both are JSON.
+func (c *Conn) Call(method string, params []byte, patience time.Duration) (result []byte, err error) {
 	c.input.deadline = time.Now().Add(patience)
 	if err := c.send(callID, method, params, nil); err != nil {
-		return err
+		return nil, err
 	}
-	return c.receive(result, nil)
+	return c.receive(nil)
 }
 
 // send writes a request, or with id 0 a notification.
-func (c *Conn) send(id int, method string, params any, attached *os.File) error {
-	line, err := json.Marshal(struct {
-		Version string `json:"jsonrpc"`
-		ID      int    `json:"id,omitempty"`
-		Method  string `json:"method"`
-		Params  any    `json:"params,omitempty"`
-	}{"2.0", id, method, params})
-	if err != nil {
-		return err
-	}
-	if len(line) >= MaxRequest {
+func (c *Conn) send(id int64, method string, params []byte, attached *os.File) error {
+	line := append(object(nil).text("jsonrpc", "2.0").number("id", id).text("method", method).with("params", params), '\n')
+	if len(line) > MaxRequest {
 		return errTooLong
 	}
-	line = append(line, '\n')
 	var rights []byte
 	if attached != nil {
-		rights = unix.UnixRights(int(attached.Fd()))
+		rights = syscall.UnixRights(int(attached.Fd()))
 	}
 	c.sending.Lock()
 	defer c.sending.Unlock()
 	for len(line) > 0 {
-		n, err := unix.SendmsgN(c.input.fd, line, rights, nil, 0)
-		if errors.Is(err, unix.EINTR) {
+		n, err := syscall.SendmsgN(c.input.fd, line, rights, nil, 0)
+		if errors.Is(err, syscall.EINTR) {
 			continue
 		}
 		if err != nil {
-			return fmt.Errorf("writing to the daemon: %w", err)
+			return failure{"writing to the daemon", err}
 		}
 		line, rights = line[n:], nil
 	}
@@ -76,31 +73,44 @@ func (c *Conn) send(id int, method string, params any, attached *os.File) error 
 }
 
 // receive reads up to the result, and hands on the notifications before it.
-func (c *Conn) receive(result any, notified func(method string, params json.RawMessage) error) error {
+func (c *Conn) receive(notified func(method string, params value) error) (value, error) {
 	for {
-		line, err := c.lines.ReadBytes('\n')
+		line, err := c.readLine()
 		if err != nil {
-			return fmt.Errorf("reading from the daemon: %w", err)
+			return nil, failure{"reading from the daemon", err}
 		}
-		var message struct {
-			Method string          `json:"method"`
-			Params json.RawMessage `json:"params"`
-			Result json.RawMessage `json:"result"`
-			Error  *Error          `json:"error"`
+		message := value(line).members()
+		if refusal := message.get("error").members(); refusal != nil {
+			code, _ := refusal.get("code").number()
+			return nil, &Error{code, refusal.get("message").text()}
 		}
-		if err := json.Unmarshal(line, &message); err != nil {
-			return fmt.Errorf("reading from the daemon: %w", err)
+		if result := message.get("result"); result != nil {
+			return result, nil
 		}
-		switch {
-		case message.Error != nil:
-			return message.Error
-		case message.Method == "":
-			return json.Unmarshal(message.Result, result)
-		case notified != nil:
-			if err := notified(message.Method, message.Params); err != nil {
-				return err
-			}
+		method := message.get("method").text()
+		if method == "" || notified == nil {
+			return nil, errMalformed
 		}
+		if err := notified(method, message.get("params")); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// readLine's result is good until the next call.
+func (c *Conn) readLine() ([]byte, error) {
+	for searched := 0; ; {
+		if i := bytes.IndexByte(c.unread.Bytes()[searched:], '\n'); i >= 0 {
+			return c.unread.Next(searched + i + 1), nil
+		}
+		searched = c.unread.Len()
+		c.unread.Grow(4096)
+		room := c.unread.AvailableBuffer()
+		n, err := c.input.Read(room[:cap(room)])
+		if err != nil {
+			return nil, err
+		}
+		c.unread.Write(room[:n])
 	}
 }
 
@@ -111,27 +121,26 @@ type timedReader struct {
 	deadline time.Time
 }
 
-func (r *timedReader) Read(p []byte) (int, error) {
+func (r *timedReader) Read(p []byte) (n int, err error) {
 	for {
-		wait := -1
+		wait := time.Hour
 		if !r.deadline.IsZero() {
-			wait = int(max(millis(time.Until(r.deadline)), 0))
+			wait = max(time.Until(r.deadline), 0)
 		}
-		n, err := unix.Poll([]unix.PollFd{{Fd: int32(r.fd), Events: unix.POLLIN}}, wait)
-		if err == nil && n == 0 {
-			return 0, os.ErrDeadlineExceeded
-		}
-		if err == nil {
-			n, err = unix.Read(r.fd, p)
+		ready, err := awaitInput(r.fd, wait)
+		if ready {
+			n, err = syscall.Read(r.fd, p)
 		}
 		switch {
-		case errors.Is(err, unix.EINTR), errors.Is(err, unix.EAGAIN):
+		case errors.Is(err, syscall.EINTR), errors.Is(err, syscall.EAGAIN):
 		case err != nil:
 			return 0, err
-		case n == 0:
+		case ready && n == 0:
 			return 0, io.EOF
-		default:
+		case ready:
 			return n, nil
+		case !r.deadline.IsZero():
+			return 0, os.ErrDeadlineExceeded
 		}
 	}
 }

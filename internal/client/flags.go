@@ -1,10 +1,9 @@
 package client
 
 import (
+	"bytes"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -68,7 +67,7 @@ func (o *RunOptions) Flags() []RunFlag {
 func ParseRun(args []string) (RunOptions, error) {
 	var options RunOptions
 	flags := options.Flags()
-	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+	for len(args) > 0 && args[0] != "" && args[0][0] == '-' {
 		word := args[0]
 		args = args[1:]
 		if word == "--" {
@@ -77,21 +76,22 @@ func ParseRun(args []string) (RunOptions, error) {
 		if word == "-h" || word == "--help" {
 			return options, ErrHelp
 		}
-		name, value, attached := strings.Cut(word, "=")
+		before, after, attached := bytes.Cut([]byte(word), []byte("="))
+		name, value := string(before), string(after)
 		flag, known := findFlag(flags, name)
 		switch {
 		case !known:
-			return options, fmt.Errorf("unknown flag %q", name)
+			return options, errors.New("unknown flag " + strconv.Quote(name))
 		case attached:
 		case flag.IsSwitch():
 			value = "true"
 		case len(args) == 0:
-			return options, fmt.Errorf("%s needs a value", name)
+			return options, errors.New(name + " needs a value")
 		default:
 			value, args = args[0], args[1:]
 		}
 		if err := flag.set(value); err != nil {
-			return options, fmt.Errorf("%s: %w", name, err)
+			return options, failure{name, err}
 		}
 	}
 	var err error
@@ -119,20 +119,20 @@ func (f RunFlag) set(value string) (err error) {
 		*field = append(*field, value)
 	case *bool:
 		if *field, err = strconv.ParseBool(value); err != nil {
-			return fmt.Errorf("%q is neither true nor false", value)
+			return errors.New(strconv.Quote(value) + " is neither true nor false")
 		}
 	case *time.Duration:
 		if *field, err = time.ParseDuration(value); err != nil || *field <= 0 {
-			return fmt.Errorf("%q is no length of time, such as 30s or 5m", value)
+			return errors.New(strconv.Quote(value) + " is no length of time, such as 30s or 5m")
 		}
 	case *int:
 		if *field, err = strconv.Atoi(value); err != nil || *field < 3 {
-			return fmt.Errorf("%q is no descriptor from 3 up", value)
+			return errors.New(strconv.Quote(value) + " is no descriptor from 3 up")
 		}
 	case *[]int:
 		port, err := strconv.ParseUint(value, 10, 16)
 		if err != nil || port == 0 {
-			return fmt.Errorf("%q is no port from 1 to 65535", value)
+			return errors.New(strconv.Quote(value) + " is no port from 1 to 65535")
 		}
 		*field = append(*field, int(port))
 	}
@@ -190,12 +190,12 @@ func CommandText(operands []string) (string, error) {
 // ShellWords returns shell text that bash splits into exactly these words.
 func ShellWords(words []string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%"
-	quoted := make([]string, len(words))
+	quoted := make([][]byte, len(words))
 	for i, word := range words {
-		quoted[i] = word
-		if word == "" || strings.Trim(word, plain) != "" {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		quoted[i] = []byte(word)
+		if word == "" || len(bytes.Trim(quoted[i], plain)) > 0 {
+			quoted[i] = []byte("'" + string(bytes.ReplaceAll(quoted[i], []byte("'"), []byte(`'\''`))) + "'")
 		}
 	}
-	return strings.Join(quoted, " ")
+	return string(bytes.Join(quoted, []byte(" ")))
 }

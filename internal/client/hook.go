@@ -1,10 +1,9 @@
 package client
 
 import (
-	"fmt"
+	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -16,7 +15,7 @@ const maxPayload = 16 << 20
 func ReadHook(args []string) HookCall {
 	call := HookCall{Args: args, Env: PinPaths(os.Environ(), ""), Dir: absolute(""), Parent: os.Getppid()}
 	// An agent's rules name the path that was installed, which may be a link.
-	if call.Program = os.Args[0]; !filepath.IsAbs(call.Program) {
+	if call.Program = os.Args[0]; !isAbsolute(call.Program) {
 		call.Program, _ = os.Executable()
 	}
 	payload, err := io.ReadAll(io.LimitReader(&timedReader{0, time.Now().Add(patience)}, maxPayload+1))
@@ -29,16 +28,20 @@ func ReadHook(args []string) HookCall {
 // Hook has the daemon answer a hook, in one round trip. Every error is an
 // ErrUnavailable.
 func (d Daemon) Hook(call HookCall) (HookAnswer, error) {
-	if len(call.Payload) > MaxRequest || !survivesJSON(call.Args, call.Env, []string{call.Dir, call.Program}) {
+	if len(call.Payload) > MaxRequest {
 		return HookAnswer{}, ErrUnavailable
 	}
 	var answer HookAnswer
 	conn, err := d.open(func(conn *Conn, build Build) error {
 		call.Build = build
-		return conn.Call("hook", call, &answer, patience)
+		result, err := conn.Call("hook", call.encode(), patience)
+		if err == nil {
+			answer, err = decodeHookAnswer(result)
+		}
+		return err
 	})
 	if err != nil {
-		return HookAnswer{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return HookAnswer{}, errors.Join(ErrUnavailable, err)
 	}
 	conn.Close()
 	return answer, nil

@@ -2,7 +2,8 @@
 // flags of `gatekeeper run`, and starting a daemon on demand.
 //
 // It runs twice for every command of an agent, so it imports nothing of the
-// pipeline, and speaks to the socket with plain system calls.
+// pipeline, and speaks to the socket with plain system calls. It even does without
+// fmt, strings and encoding/json: package early says why.
 package client
 
 import (
@@ -109,22 +110,9 @@ type RunResult struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Dir is the shell's final directory, if that was asked for.
 	Dir string `json:"cwd,omitempty"`
-}
-
-// Output is a piece of a running command's output.
-type Output struct {
-	ID any `json:"id"`
-	// Stream is "stdout" or "stderr".
-	Stream string `json:"stream"`
-	Data   []byte `json:"data"`
-}
-
-// A Control cancels, signals or resizes a run of the same connection, which it
-// names by its request's id.
-type Control struct {
-	ID     any `json:"id"`
-	Signal int `json:"signal,omitempty"`
-	Size
+	// Encoded is the result as a daemon sent it. Only ExitCode, Notes, Waiting and
+	// Dir have then been filled in.
+	Encoded []byte `json:"-"`
 }
 
 // Hello opens a conversation in which the caller must be served by its own build.

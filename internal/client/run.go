@@ -1,16 +1,13 @@
 package client
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Streams connect a command to its caller.
@@ -45,10 +42,10 @@ func (o RunOptions) ClaimDescriptor() error {
 		return nil
 	}
 	// One that is closed on exec was not inherited, but opened by the runtime.
-	if flags, err := unix.FcntlInt(uintptr(o.CwdFD), unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
-		return fmt.Errorf("--cwd-fd: descriptor %d is not open", o.CwdFD)
+	if flags, open := descriptorFlags(o.CwdFD); !open || flags&syscall.FD_CLOEXEC != 0 {
+		return errors.New("--cwd-fd: descriptor " + strconv.Itoa(o.CwdFD) + " is not open")
 	}
-	unix.CloseOnExec(o.CwdFD)
+	syscall.CloseOnExec(o.CwdFD)
 	return nil
 }
 
@@ -91,54 +88,54 @@ func sameFile(a, b *os.File) bool {
 // Run has the daemon run a command. Only after ErrUnavailable is it sure that
 // the command has not started, so after any other error it must not be retried.
 func (d Daemon) Run(params RunParams, streams Streams) (RunResult, error) {
-	texts := []string{params.Command, params.Dir, params.Workspace, params.Agent}
-	if !survivesJSON(texts, params.Env, params.Extra.Read, params.Extra.Write, params.Extra.Hosts) {
-		return RunResult{}, ErrUnavailable
-	}
 	// A daemon that is stalled, leaving or another build shows itself here, while
 	// the command can still be taken elsewhere.
 	conn, err := d.open(func(conn *Conn, build Build) error {
-		return conn.Call("hello", Hello{build}, &struct{}{}, patience)
+		_, err := conn.Call("hello", object(nil).with("build", build.encode()), patience)
+		return err
 	})
 	if err != nil {
-		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return RunResult{}, errors.Join(ErrUnavailable, err)
 	}
 	defer conn.Close()
 	conn.input.deadline = time.Time{}
 	params.Attached, params.NotifyStart = streams.Stdin != nil, streams.Started != nil
 	// The daemon acts on whole lines only, and this one didn't reach its end.
-	if err := conn.send(callID, "run", params, streams.Stdin); err != nil {
-		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	if err := conn.send(callID, "run", params.encode(), streams.Stdin); err != nil {
+		return RunResult{}, errors.Join(ErrUnavailable, err)
 	}
 	if streams.Signals != nil {
 		defer conn.relay(streams.Signals(), streams.Resized)()
 	}
-	var result RunResult
-	err = conn.receive(&result, streams.notified)
-	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == CodeLeaving {
-		return RunResult{}, fmt.Errorf("%w: %w", ErrUnavailable, err)
-	} else if left(err) {
+	result, err := conn.receive(streams.notified)
+	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.Code == CodeLeaving || refusal.Code == CodeParse) {
+		// The latter is for bytes that are not UTF-8, which only the socket can't carry.
+		return RunResult{}, errors.Join(ErrUnavailable, err)
+	}
+	if left(err) {
 		err = errors.New("the daemon ended while it had the command, which may have run in part and was not started again")
 	}
-	return result, err
+	if err != nil {
+		return RunResult{}, err
+	}
+	return decodeRunResult(result)
 }
 
-func (s Streams) notified(method string, params json.RawMessage) error {
+func (s Streams) notified(method string, params value) error {
 	if method == "started" && s.Started != nil {
 		s.Started()
 	}
 	if method != "output" {
 		return nil
 	}
-	var output Output
-	if err := json.Unmarshal(params, &output); err != nil {
-		return fmt.Errorf("reading from the daemon: %w", err)
-	}
-	to := s.Stdout
-	if output.Stream == "stderr" {
+	output, to := params.members(), s.Stdout
+	if output.get("stream").text() == "stderr" {
 		to = s.Stderr
 	}
-	_, err := to.Write(output.Data)
+	data, err := output.get("data").data()
+	if err == nil {
+		_, err = to.Write(data)
+	}
 	return err
 }
 
@@ -152,9 +149,9 @@ func (c *Conn) relay(signals <-chan os.Signal, resized <-chan Size) (stop func()
 			case <-done:
 				return
 			case received := <-signals:
-				_ = c.send(0, "signal", Control{ID: callID, Signal: int(received.(syscall.Signal))}, nil)
+				_ = c.send(0, "signal", object(nil).number("id", callID).number("signal", int64(received.(syscall.Signal))), nil)
 			case size := <-resized:
-				_ = c.send(0, "resize", Control{ID: callID, Size: size}, nil)
+				_ = c.send(0, "resize", size.encode().number("id", callID), nil)
 			}
 		}
 	}()
@@ -174,24 +171,8 @@ func (o RunOptions) Conclude(result RunResult, err error) int {
 	if err != nil {
 		result.ExitCode, result.Notes = ExitFailed, append(result.Notes, err.Error())
 	}
-	if o.JSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetEscapeHTML(false)
-		if encoder.Encode(result) != nil {
-			return ExitFailed
-		}
-		if err == nil {
-			return result.ExitCode
-		}
-	}
 	for _, note := range result.Notes {
 		os.Stderr.WriteString("gatekeeper: " + note + "\n")
 	}
 	return result.ExitCode
-}
-
-// IsTerminal reports whether the descriptor is a terminal.
-func IsTerminal(fd int) bool {
-	_, err := unix.IoctlGetWinsize(fd, unix.TIOCGWINSZ)
-	return err == nil
 }

@@ -35,10 +35,12 @@ type connection struct {
 	peer   *peer
 	ctx    context.Context
 
-	// attached and midLine belong to the goroutine that reads.
+	// attached, midLine and served belong to the goroutine that reads.
 	attached []*os.File
 	midLine  time.Time
-	writing  sync.Mutex
+	served   bool
+
+	writing sync.Mutex
 	// working counts the requests under way.
 	working atomic.Int32
 
@@ -152,7 +154,6 @@ func (c *connection) handle(line []byte) {
 	c.working.Add(1)
 	defer c.working.Add(-1)
 	c.server.requests.Add(1)
-	c.server.touch()
 	r, err := parseRequest(line)
 	if r.Method == "run" && !bytes.HasSuffix(line, []byte("\n")) {
 		// Its sender may take it for unsent, and run the command elsewhere.
@@ -162,6 +163,8 @@ func (c *connection) handle(line []byte) {
 	if err == nil {
 		result, err = c.guarded(func() (any, error) { return c.dispatch(r) })
 	}
+	c.served = c.served || err == nil
+	c.server.touch(err == nil)
 	if result != (answerLater{}) || err != nil {
 		c.respond(r.ID, result, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -20,6 +21,8 @@ type peer struct {
 	compared bool
 	unlike   error
 }
+
+var ownConfinement = sync.OnceValues(func() (string, error) { return client.Confinement(0) })
 
 // identify refuses the processes of other users.
 func identify(conn *net.UnixConn) (*peer, error) {
@@ -72,9 +75,9 @@ func (p *peer) compare() error {
 	if err != nil {
 		return fmt.Errorf("this one can't be inspected: %w", err)
 	}
-	ours, err := client.Confinement(0)
+	ours, err := ownConfinement()
 	if err == nil && ours != theirs {
-		err = errors.New("this one has other namespaces, groups, capabilities or filters")
+		err = errors.New("this one has other namespaces, groups, capabilities, filters or limits")
 	}
 	return err
 }

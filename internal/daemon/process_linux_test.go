@@ -143,6 +143,9 @@ func TestConfinedCallerIsNotLiftedOut(t *testing.T) {
 	if !strings.Contains(got, "confined as it is") || exists(bed.Path("raw")) {
 		t.Errorf("a raw client got %q", got)
 	}
+	if got := bed.Shell("ulimit -t 77; gatekeeper run -- 'ulimit -t'"); got != "77\n" {
+		t.Errorf("a caller's limit became %q", got)
+	}
 	bed.Shell("setpriv --no-new-privs gatekeeper run -- 'touch own'")
 	if !exists(bed.Path("own")) || strings.Contains(read(bed, daemonLog), "touch own") {
 		t.Errorf("the CLI didn't run the command itself:\n%s", read(bed, daemonLog))

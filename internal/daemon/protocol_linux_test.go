@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -78,7 +79,7 @@ func TestRunIsAnsweredAfterTheCallerClosesItsHalf(t *testing.T) {
 	if r := must(resultOf[client.RunResult](c)); r.Stdout != "in" || r.Stderr != "err\n" || r.ExitCode != 3 || r.Tier == "" {
 		t.Errorf("got %+v", r)
 	}
-	if _, err := c.next(); err != io.EOF {
+	if _, err := c.next(); !errors.Is(err, io.EOF) {
 		t.Errorf("afterwards, got %v", err)
 	}
 }
@@ -216,7 +217,7 @@ func FuzzSocket(f *testing.F) {
 				t.Fatalf("got %s, %v, %v", a.Result, a.Error, err)
 			}
 		}
-		if _, err := c.next(); err != io.EOF {
+		if _, err := c.next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("after the last answer, got %v", err)
 		}
 	})

@@ -139,8 +139,9 @@ func (c *connection) awaitRuns() {
 
 func (c *connection) control(r request) (any, error) {
 	var params struct {
-		client.Control
-		ID json.RawMessage `json:"id"`
+		ID     json.RawMessage `json:"id"`
+		Signal int             `json:"signal"`
+		client.Size
 	}
 	if err := r.decode(&params); err != nil {
 		return nil, err
@@ -183,7 +184,7 @@ func (o *outputStream) Write(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	notification := message{Method: "output", Params: client.Output{ID: o.id, Stream: o.name, Data: p}}
+	notification := message{Method: "output", Params: map[string]any{"id": o.id, "stream": o.name, "data": p}}
 	if err := o.connection.write(notification, time.Time{}); err != nil {
 		return 0, err
 	}

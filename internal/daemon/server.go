@@ -123,13 +123,15 @@ func newServer(ctx context.Context, config Config) (s *server, err error) {
 	s.commands, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { s.stop(errStopped) })
 	s.quiet = time.AfterFunc(quietAfter, debug.FreeOSMemory)
-	s.touch()
 	return s, nil
 }
 
-// touch notes that there was work.
-func (s *server) touch() {
-	s.lastActive.Store(int64(time.Since(s.started)))
+// touch notes that there was work. Callers that it turns away don't keep the
+// daemon from leaving, so that one which can serve them takes its place.
+func (s *server) touch(served bool) {
+	if served {
+		s.lastActive.Store(int64(time.Since(s.started)))
+	}
 	s.quiet.Reset(quietAfter)
 }
 
@@ -157,7 +159,7 @@ func (s *server) forget(c *connection) {
 	s.mu.Lock()
 	delete(s.connections, c)
 	s.mu.Unlock()
-	s.touch()
+	s.touch(c.served)
 }
 
 func (s *server) connected() (all []*connection) {
@@ -183,7 +185,7 @@ func (s *server) stay() {
 			s.leave("stopped")
 		case <-idle:
 			if len(s.connected()) > 0 || s.gate.Busy() {
-				s.touch()
+				s.touch(true)
 			} else if s.idleFor() >= s.Idle {
 				s.leave("idle")
 			}
@@ -225,7 +227,7 @@ func (s *server) drain() {
 		busy := s.running.Load() > 0 || stopped.IsZero() && s.replaced.Load() && s.gate.Busy()
 		for _, c := range s.connected() {
 			overdue := !stopped.IsZero() && time.Since(stopped) > 3*parting
-			if overdue || c.atRest() && time.Since(left) > parting {
+			if overdue || c.atRest() && (!stopped.IsZero() || time.Since(left) > parting) {
 				c.conn.Close()
 			} else {
 				busy = true

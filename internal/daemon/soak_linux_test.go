@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -33,15 +34,16 @@ func TestSoak(t *testing.T) {
 	s := &soak{Bed: clitest.NewBed(t, map[string]string{userPolicy: policyDenying("echo never")})}
 	pid := daemonPID(t, s.Bed)
 	// The first round starts what then stays: helpers, the log, compiled rules.
-	for _, act := range s.acts() {
-		must(0, s.play(act, rand.New(rand.NewPCG(0, 0))))
+	var callers sync.WaitGroup
+	for _, act := range slices.Repeat(s.acts(), 3) {
+		callers.Go(func() { must(0, s.play(act, rand.New(rand.NewPCG(0, 0)))) })
 	}
+	callers.Wait()
 	time.Sleep(quietAfter + time.Second)
 	before := s.footprint(pid)
 
 	end := time.Now().Add(*soakFor)
 	var played atomic.Int64
-	var callers sync.WaitGroup
 	repeat := func(step func() error) {
 		callers.Go(func() {
 			for time.Now().Before(end) && !t.Failed() {
@@ -123,8 +125,11 @@ func (s *soak) readSlowly(c *caller, random *rand.Rand) error {
 	time.Sleep(time.Duration(random.IntN(1000)) * time.Millisecond)
 	for received := 0; ; {
 		a, err := c.next()
-		if received += len(a.Params.Data); err != nil || a.Method == "" && received != size {
-			return fmt.Errorf("a slow reader got %d bytes of %d, then %s, %v, %w", received, size, a.Result, a.Error, err)
+		if a.Params.Stream == "stdout" {
+			received += len(a.Params.Data)
+		}
+		if err != nil || a.Method == "" && received != size {
+			return errors.Join(err, fmt.Errorf("a slow reader got %d bytes of %d, then %+v", received, size, a))
 		}
 		if a.Method == "" {
 			return nil

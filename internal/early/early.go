@@ -2,8 +2,9 @@
 // is initialised, which would take longer than all their work.
 //
 // Go initialises a package as soon as its imports are, in the order of import
-// paths. This one imports little, so its turn comes before that of the secret
-// rules, SQLite and net/http. A test holds it there. Only main may import it.
+// paths. Nothing that this one imports needs reflect, or strings, which sorts
+// after it. So its turn comes before that of all that builds on them: the secret
+// rules, SQLite, net/http and the ciphers. A test holds it there. Only main may import it.
 package early
 
 import (
@@ -20,37 +21,37 @@ var Unanswered *client.HookCall
 var Unserved bool
 
 func init() {
-	startAsHelper()
-	if len(os.Args) < 3 {
+	if len(os.Args) < 3 || os.Args[1] != "hook" && os.Args[1] != "run" {
 		return
 	}
-	switch args := os.Args[2:]; os.Args[1] {
-	case "hook":
-		hook(args)
-	case "run":
-		run(args)
+	switch socket := client.UsualSocket(os.Environ()); {
+	case socket == "":
+	case os.Args[1] == "hook":
+		hook(socket, os.Args[2:])
+	default:
+		run(socket, os.Args[2:])
 	}
 }
 
-func hook(args []string) {
-	if len(args[0]) == 0 || args[0][0] == '-' {
+func hook(socket string, args []string) {
+	if args[0] == "" || args[0][0] == '-' {
 		return
 	}
 	call := client.ReadHook(args)
-	if answer, err := (client.Daemon{Env: call.Env}).Hook(call); err == nil {
+	if answer, err := (client.Daemon{Env: call.Env, Socket: socket}).Hook(call); err == nil {
 		os.Exit(answer.Print())
 	}
 	Unanswered = &call
 }
 
-// run leaves mistakes in the flags, and all that involves a terminal, to main.
-func run(args []string) {
+// run leaves mistakes in the flags, --json and all that involves a terminal, to main.
+func run(socket string, args []string) {
 	options, err := client.ParseRun(args)
-	if err != nil || client.IsTerminal(0) || client.IsTerminal(1) || options.ClaimDescriptor() != nil {
+	if err != nil || options.JSON || client.IsTerminal(0) || client.IsTerminal(1) || options.ClaimDescriptor() != nil {
 		return
 	}
 	params := options.Params()
-	result, err := client.Daemon{Env: params.Env}.Run(params, client.OwnStreams())
+	result, err := client.Daemon{Env: params.Env, Socket: socket}.Run(params, client.OwnStreams())
 	if Unserved = errors.Is(err, client.ErrUnavailable); !Unserved {
 		os.Exit(options.Conclude(result, err))
 	}

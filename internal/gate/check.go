@@ -1,47 +1,11 @@
 package gate
 
 import (
-	"context"
-	"fmt"
-	"time"
-
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
-
-// decisionDeadline is for a file system that hangs: the analysis itself is bounded.
-const decisionDeadline = 20 * time.Second
-
-// Check judges a request, and changes nothing. With an error there is no ruling.
-func (g *Gate) Check(ctx context.Context, request Request) (*Ruling, error) {
-	return within(ctx, func() (*Ruling, error) { return g.judge(request) })
-}
-
-// within gives up on a judgement that outlasts ctx or the deadline.
-func within(ctx context.Context, judge func() (*Ruling, error)) (*Ruling, error) {
-	ctx, cancel := context.WithTimeout(ctx, decisionDeadline)
-	defer cancel()
-	var ruling *Ruling
-	failure := make(chan error, 1)
-	go func() {
-		var err error
-		ruling, err = judge()
-		failure <- err
-	}()
-	select {
-	case err := <-failure:
-		if err != nil {
-			return nil, err
-		}
-		if ctx.Err() == nil {
-			return ruling, nil
-		}
-	case <-ctx.Done():
-	}
-	return nil, fmt.Errorf("no decision was reached in time: %w", context.Cause(ctx))
-}
 
 func (r *Ruling) applyPolicy() error {
 	r.Contained = !r.request.Uncontained && sandbox.Contained()

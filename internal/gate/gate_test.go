@@ -128,11 +128,11 @@ func TestAdmitByWhoAsks(t *testing.T) {
 
 func TestRateLimitIsPerAgentAndSaysWhenToRetry(t *testing.T) {
 	r := newRig(t, map[string]string{userPolicy: "version = 1\n[limits]\nrate = \"1/hour\"\nburst = 2\n"})
-	var verdicts []effect.Verdict
+	var verdicts []string
 	var last *Ruling
 	for _, agent := range []string{"a", "a", "b", "a"} {
 		last = r.admit(Request{Command: "ls", Agent: agent}, AgentAsks)
-		verdicts = append(verdicts, last.Verdict)
+		verdicts = append(verdicts, last.Verdict.String())
 	}
 	if fmt.Sprint(verdicts) != "[allow allow allow deny]" || !strings.Contains(last.Reasons[0].Message, "retry after") {
 		t.Errorf("got %v, then %+v", verdicts, last.Reasons)
@@ -143,10 +143,8 @@ func TestFailuresNeverAllow(t *testing.T) {
 	r := newRig(t, nil)
 	t.Run("a deadline", func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
-		ruling, err := within(ctx, func() (*Ruling, error) {
-			cancel()
-			return &Ruling{Decision: effect.Decision{Verdict: effect.Allow}}, nil
-		})
+		cancel()
+		ruling, err := r.Check(ctx, Request{Command: "ls", Dir: r.Workspace, Env: r.Env})
 		if ruling != nil || err == nil {
 			t.Errorf("got %v, %v", ruling, err)
 		}

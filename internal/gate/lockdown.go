@@ -3,6 +3,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -73,6 +74,10 @@ func (g *Gate) recordAct(dirs locations.Dirs, tool, act string, verdict effect.V
 
 func (r *Ruling) heedLockdown() error {
 	locked, err := LockedDown(r.site.dirs)
+	if errors.Is(err, fs.ErrPermission) && locations.Getenv(r.request.Env, InsideVariable) != "" {
+		// Our own sandbox hides the file, and a lockdown would have ended this process.
+		return nil
+	}
 	if locked {
 		r.refuse("lockdown", "gatekeeper is locked down, and denies everything",
 			"Stop, and tell the user. Only they can end this, with `gatekeeper lockdown --lift`.")

@@ -38,10 +38,12 @@ func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result 
 	return run.conclude(entry, err), err // notes, and the outcome's record
 }
 
-// judge is the deciding half of the pipeline. It changes nothing.
-func (g *Gate) judge(request Request) (ruling *Ruling, err error) {
+// Check judges a request, and changes nothing. With an error there is no ruling.
+// The work is bounded and is not interrupted, but a ruling that outlasts ctx is dropped.
+func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error) {
 	defer settle(request.Env, &err)
-	if ruling, err = g.locate(request); err != nil { // workspace, policy, scrubbed environment
+	ruling, err := g.locate(request) // workspace, policy, scrubbed environment
+	if err != nil {
 		return nil, err
 	}
 	if ruling.Line, err = ruling.site.effects(ruling.request); err != nil { // shellparse, allowlist, pathguard
@@ -50,5 +52,11 @@ func (g *Gate) judge(request Request) (ruling *Ruling, err error) {
 	if err := ruling.applyPolicy(); err != nil {
 		return nil, err
 	}
-	return ruling, ruling.heedLockdown()
+	if err := ruling.heedLockdown(); err != nil {
+		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("no decision was reached in time: %w", context.Cause(ctx))
+	}
+	return ruling, nil
 }

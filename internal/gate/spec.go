@@ -138,7 +138,7 @@ func openCaches(spec *sandbox.Spec, s *site, layout pathguard.Layout) error {
 	spec.Env = slices.Clip(spec.Env)
 	for _, tool := range [...]struct{ variable, folder string }{
 		{"XDG_CACHE_HOME", "xdg"}, {"GOCACHE", "go-build"}, {"GOMODCACHE", "go-mod"}, {"GOPATH", "go"},
-		{"npm_config_cache", "npm"}, {"npm_config_store_dir", "pnpm"}, {"YARN_CACHE_FOLDER", "yarn"},
+		{"npm_config_cache", "npm"}, {"PNPM_HOME", "pnpm"}, {"YARN_CACHE_FOLDER", "yarn"},
 		{"BUN_INSTALL_CACHE_DIR", "bun"}, {"PIP_CACHE_DIR", "pip"}, {"UV_CACHE_DIR", "uv"},
 		{"CARGO_HOME", "cargo"}, {"GRADLE_USER_HOME", "gradle"}, {"CCACHE_DIR", "ccache"},
 	} {

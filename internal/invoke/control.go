@@ -1,6 +1,7 @@
 package invoke
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +17,17 @@ import (
 )
 
 const controlPatience = 5 * time.Second
+
+func call(conn *client.Conn, method string, params, result any) error {
+	encoded, err := json.Marshal(params)
+	if err == nil {
+		encoded, err = conn.Call(method, encoded, controlPatience)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, result)
+}
 
 // eachDaemon visits the running daemon as 0, and those that it replaced from 1 on.
 // It starts none.
@@ -40,7 +52,7 @@ func Status(dirs locations.Dirs) (status daemon.Status, err error) {
 		if n > 0 {
 			return nil
 		}
-		return conn.Call("status", nil, &status, controlPatience)
+		return call(conn, "status", nil, &status)
 	})
 	if err != nil || status.Running {
 		return status, err
@@ -61,7 +73,7 @@ func Stop(dirs locations.Dirs) (stopped bool, err error) {
 		if err != nil {
 			return err
 		}
-		defer process.Release()
+		defer func() { _ = process.Release() }()
 		for _, signal := range [...]os.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 			if err := process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 				return fmt.Errorf("signalling the daemon (pid %d): %w", conn.PID, err)
@@ -110,7 +122,7 @@ func KillJob(dirs locations.Dirs, name string) error {
 			return nil
 		}
 		found = true
-		return conn.Call("kill", daemon.KillParams{Job: job.ID}, &struct{}{}, controlPatience)
+		return call(conn, "kill", daemon.KillParams{Job: job.ID}, &struct{}{})
 	})
 	if err == nil && !found {
 		return fmt.Errorf("there is no job %q: `gatekeeper jobs` lists them", name)
@@ -121,7 +133,7 @@ func KillJob(dirs locations.Dirs, name string) error {
 func eachJob(dirs locations.Dirs, visit func(Job, *client.Conn) error) error {
 	return eachDaemon(dirs, func(n int, conn *client.Conn) error {
 		var jobs []gate.Job
-		errs := []error{conn.Call("jobs", nil, &jobs, controlPatience)}
+		errs := []error{call(conn, "jobs", nil, &jobs)}
 		for _, job := range jobs {
 			name := strconv.Itoa(job.ID)
 			if n > 0 {
@@ -139,7 +151,7 @@ func LockDown(dirs locations.Dirs) error {
 	g := gate.New(gate.Options{})
 	defer g.Close()
 	return errors.Join(g.LockDown(dirs), eachDaemon(dirs, func(_ int, conn *client.Conn) error {
-		if err := conn.Call("kill", daemon.KillParams{All: true}, &struct{}{}, controlPatience); err != nil {
+		if err := call(conn, "kill", daemon.KillParams{All: true}, &struct{}{}); err != nil {
 			return fmt.Errorf("the daemon (pid %d) didn't confirm that it has ended its commands; `gatekeeper stop` ends it: %w", conn.PID, err)
 		}
 		return nil

@@ -4,6 +4,7 @@ package invoke
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -41,7 +42,25 @@ func Run(options client.RunOptions, unserved bool) int {
 	if err != nil {
 		err = errors.New(gate.Sanitize(params.Env, err.Error()))
 	}
+	if options.JSON {
+		if err := errors.Join(err, printResult(result, err)); err != nil {
+			return options.Conclude(client.RunResult{Dir: result.Dir}, err)
+		}
+		result.Notes = nil
+	}
 	return options.Conclude(result, err)
+}
+
+func printResult(result client.RunResult, failure error) error {
+	if failure != nil {
+		result = client.RunResult{Decision: gate.Failure(failure), ExitCode: client.ExitFailed}
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	if result.Encoded != nil {
+		return encoder.Encode(json.RawMessage(result.Encoded))
+	}
+	return encoder.Encode(result)
 }
 
 func attempt(params client.RunParams, unserved bool) (client.RunResult, error) {
@@ -51,8 +70,8 @@ func attempt(params client.RunParams, unserved bool) (client.RunResult, error) {
 		return client.RunResult{}, err
 	}
 	defer restore()
-	if !unserved {
-		if result, err := (client.Daemon{Env: params.Env}).Run(params, streams); !errors.Is(err, client.ErrUnavailable) {
+	if dirs, err := locations.For(params.Env); err == nil && !unserved {
+		if result, err := (client.Daemon{Env: params.Env, Socket: dirs.Socket}).Run(params, streams); !errors.Is(err, client.ErrUnavailable) {
 			return result, err
 		}
 	}
@@ -95,6 +114,17 @@ func readAnswer(from *os.File) string {
 			return strings.TrimSpace(string(line))
 		}
 	}
+}
+
+// Hook is `gatekeeper hook` on this process's streams. It returns the exit status.
+func Hook(args []string, answer daemon.HookFunc) int {
+	call := client.ReadHook(args)
+	if dirs, err := locations.For(call.Env); err == nil {
+		if answered, err := (client.Daemon{Env: call.Env, Socket: dirs.Socket}).Hook(call); err == nil {
+			return answered.Print()
+		}
+	}
+	return HookHere(call, answer)
 }
 
 // HookHere answers a hook with no daemon. It returns the exit status.

@@ -1,0 +1,6 @@
+package wardens
+
+import "github.com/gatekeeper/gatekeeper/internal/sandbox/warden"
+
+// In one of the sandbox's helper processes, this does not return.
+func init() { warden.Main() }
