@@ -120,6 +120,18 @@ func TestLogVerifyFindsTampering(t *testing.T) {
 	}
 }
 
+func TestRetentionLeavesAChainThatVerifies(t *testing.T) {
+	bed := clitest.NewBed(t, map[string]string{"~/.config/gatekeeper/policy.toml": "version = 1\n[log]\nretention = \"1s\"\n"})
+	var got clitest.Outcome
+	for deadline := time.Now().Add(time.Minute); got.Exit == 0 && time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		bed.Gatekeeper("run", "--", "true")
+		if got = bed.Gatekeeper("log", "verify"); got.Exit == 0 && strings.Contains(got.Stdout, "that retention removed") {
+			return
+		}
+	}
+	t.Errorf("verify: %+v", got)
+}
+
 func TestLogFollowsRunsOfOtherProcesses(t *testing.T) {
 	bed := clitest.NewBed(t, nil)
 	follow := bed.Command("log", "--follow")

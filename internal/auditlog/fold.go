@@ -74,10 +74,11 @@ func (l *Log) foldBatch(db *database) error {
 		if head, err = l.resume(db); err != nil {
 			return err
 		}
-		if done, err := db.number("SELECT batch = ? FROM progress", name); done == 1 || err != nil {
-			return err
+		done, err := db.number("SELECT batch = ? FROM progress", name)
+		if done == 0 && err == nil {
+			err = db.insertLines(&head, batch)
 		}
-		if err := db.insertLines(&head, batch); err != nil {
+		if err != nil {
 			return err
 		}
 		if err := db.prune(&head, time.Duration(l.retention.Load())); err != nil {

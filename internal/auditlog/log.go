@@ -111,7 +111,7 @@ func (l *Log) foldSoon() {
 	}
 	l.timer = time.AfterFunc(foldDelay, func() {
 		l.stopTimer()
-		if err := l.Fold(); err != nil && l.OnError != nil {
+		if err := l.foldAndPrune(); err != nil && l.OnError != nil {
 			l.OnError(err)
 		}
 	})

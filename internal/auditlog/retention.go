@@ -3,11 +3,23 @@ package auditlog
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"time"
 )
 
 // pruneStep bounds the work of one fold, which a hook may be waiting for.
 const pruneStep = 4 * blockSize
+
+// foldAndPrune applies the retention even where a reader, which knows of none,
+// has taken the spool first. One that follows the log always has.
+func (l *Log) foldAndPrune() error {
+	if l.retention.Load() > 0 && !l.has(spoolFile) {
+		if empty, err := os.OpenFile(l.path(spoolFile), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+			_ = empty.Close()
+		}
+	}
+	return l.Fold()
+}
 
 // prune removes the records before the first that is younger than age. A record
 // in the chain names the last link removed, which is where Verify then starts.

@@ -25,11 +25,11 @@ func (r Record) Text() string {
 	if r.ExitCode != nil {
 		subject += fmt.Sprintf("  [exit %d, %v]", *r.ExitCode, milliseconds(r.DurationMS))
 	}
-	line := fmt.Sprintf("%6d  %s  %-5s  %-7s  %-11s  %s", r.Seq, r.Time.Local().Format(time.DateTime), verdict, r.Event, r.Agent, subject)
+	line := fmt.Sprintf("%7d  %s  %-5s  %-7s  %-11s  %s", r.Seq, r.Time.Local().Format(time.DateTime), verdict, r.Event, r.Agent, subject)
 	text := redact.Escape(strings.TrimRight(line, " ")) + "\n"
 	detail := func(name, value string) {
 		if value != "" {
-			text += "        " + redact.Escape(name+": "+value) + "\n"
+			text += "         " + redact.Escape(name+": "+value) + "\n"
 		}
 	}
 	detail("rule", r.Rule)

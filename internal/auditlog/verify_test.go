@@ -88,6 +88,18 @@ func TestAKnownHeadShowsAForgedChain(t *testing.T) {
 	}
 }
 
+func TestRetentionHoldsThoughAReaderFoldsFirst(t *testing.T) {
+	writer := newLog(t)
+	writer.SetRetention(time.Hour)
+	reader := &Log{dir: writer.dir}
+	add(t, writer, Record{Event: Hook, Time: time.Now().Add(-2 * time.Hour)})
+	must(t, reader.Fold())
+	must(t, writer.foldAndPrune())
+	if got := wantSound(t, reader); got.Pruned != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestRetentionKeepsTheChainCheckable(t *testing.T) {
 	const day = 24 * time.Hour
 	l := newLog(t)
