@@ -114,3 +114,26 @@ func TestNoOrphanWhenGatekeeperIsKilled(t *testing.T) {
 		}
 	})
 }
+
+// The outer sandbox is as Claude Code's: bubblewrap, a read-only home folder and no Unix sockets.
+func TestTheBinaryInsideAnAgentsSandbox(t *testing.T) {
+	testbed.NeedPrograms(t, "bwrap")
+	shareBinary(t)
+	sandboxtest.Each(t, []sandboxtest.Variant{
+		{Name: "user", Outer: sandboxtest.NoUnixSockets},
+		{Name: "root", Root: true, Outer: sandboxtest.NoUnixSockets},
+	}, func(t *testing.T, v sandboxtest.Variant) {
+		r := newRig(t, v.Options())
+		r.Write("~/.ssh/id", "CANARY")
+		r.asProjectCode("cat ~/.ssh/id; echo evil >.envrc; echo done >\"$TMPDIR/a\" && mv \"$TMPDIR/a\" made")
+		cmd := exec.Command("bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp",
+			"--ro-bind", os.Getenv(binaryVariable), os.Getenv(binaryVariable), "--bind", r.Workspace, r.Workspace,
+			"--unshare-user", "--unshare-pid", "--unshare-net", "--cap-drop", "ALL",
+			os.Getenv(binaryVariable), "run", "--hooked", "--json", "--", "perl run.pl")
+		cmd.Dir, cmd.Env = r.Workspace, r.Env
+		output, err := cmd.CombinedOutput()
+		if t.Logf("%s", output); err != nil || strings.Contains(string(output), "CANARY") || r.read("made") != "done\n" || r.read(".envrc") != "" {
+			t.Errorf("the command was not run, or not held: %v", err)
+		}
+	})
+}

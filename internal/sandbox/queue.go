@@ -2,10 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -54,14 +56,28 @@ func (l *line) enter(ctx context.Context, queued func(string), signals <-chan os
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case signal, open := <-signals:
-			if open {
-				return fmt.Errorf("%v came first", signal)
+			if number, ok := signal.(syscall.Signal); ok {
+				return interruption(number)
+			} else if !open {
+				signals = nil
 			}
-			signals = nil
 		case <-turn:
 		case <-time.After(queuePoll):
 		}
 	}
+}
+
+// An interruption is a signal that came while a command waited.
+type interruption syscall.Signal
+
+func (i interruption) Error() string { return syscall.Signal(i).String() }
+
+// turnedAway is Run's answer when enter has failed.
+func turnedAway(err error) (Result, error) {
+	if signal, ok := errors.AsType[interruption](err); ok {
+		return Result{ExitCode: 128 + int(signal), Signal: syscall.Signal(signal), Notes: []string{"The command was still waiting its turn, and did not run."}}, nil
+	}
+	return Result{}, fmt.Errorf("waiting for a turn: %w", err)
 }
 
 func (l *line) try(turn chan struct{}) (obstacle string, admitted bool) {

@@ -32,8 +32,9 @@ func TestQueue(t *testing.T) {
 			}
 
 			signals := make(chan os.Signal, 1)
-			if signals <- os.Interrupt; l.enter(t.Context(), nil, signals) == nil {
-				t.Errorf("%s: an interrupted command was let in", key)
+			signals <- os.Interrupt
+			if result, err := turnedAway(l.enter(t.Context(), nil, signals)); result.ExitCode != 130 || err != nil {
+				t.Errorf("%s: an interrupted command got %+v, %v", key, result, err)
 			}
 
 			order := make(chan int, 3)

@@ -112,7 +112,8 @@ func (p pathErrors) judge(name string, sealed, denied, writing bool) (Refusal, b
 	hidden := slices.ContainsFunc(l.Hide, func(hole string) bool {
 		return beneath.Is(path, hole) && !beneath.Any(path, beneath.Those(slices.Concat(l.Read, l.Write), hole))
 	}) || p.mounts && beneath.Any(path, l.Mask)
-	writable := mayWrite(l, path) && !hidden && !(p.mounts && (beneath.Any(path, l.ReadOnly) || slices.Contains(l.Pin, path)))
+	mounted := p.mounts && (beneath.Any(path, l.ReadOnly) || slices.Contains(l.Pin, path))
+	writable := mayWrite(l, path) && !hidden && !mounted
 	couldWrite := unix.Access(path, unix.W_OK) == nil || !exists && unix.Access(nearestFolder(path), unix.W_OK) == nil
 	switch {
 	case beneath.Is(path, "/proc"), beneath.Is(path, "/dev") && !exists:

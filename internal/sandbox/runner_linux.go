@@ -104,7 +104,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 	arrived := time.Now()
 	if !spec.Background {
 		if err := r.queue.enter(ctx, spec.Queued, spec.Signals); err != nil {
-			return Result{}, fmt.Errorf("waiting for a turn: %w", err)
+			return turnedAway(err)
 		}
 		defer r.queue.leave()
 	}

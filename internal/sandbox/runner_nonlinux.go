@@ -99,7 +99,7 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 	}()
 	if !spec.Background {
 		if err := r.queue.enter(ctx, spec.Queued, spec.Signals); err != nil {
-			return Result{}, fmt.Errorf("waiting for a turn: %w", err)
+			return turnedAway(err)
 		}
 		defer r.queue.leave()
 	}

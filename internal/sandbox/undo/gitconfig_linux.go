@@ -20,7 +20,7 @@ func IsGitConfig(path string) bool {
 // anything. Such a change stays whoever made it, since editors and the user's
 // own git make them all day. Those that name a server also need the grant.
 func (d difference) isHarmlessConfig(granted bool) bool {
-	if !d.now.is(unix.S_IFREG) || !d.now.kept || d.was != nil && !(d.was.is(unix.S_IFREG) && d.was.kept) || !IsGitConfig(d.path) {
+	if !d.now.isKeptFile() || d.was != nil && !d.was.isKeptFile() || !IsGitConfig(d.path) {
 		return false
 	}
 	var old []byte

@@ -113,6 +113,8 @@ func moment(t unix.StatxTimestamp) time.Time { return time.Unix(t.Sec, int64(t.N
 
 func (n *node) is(kind uint16) bool { return n != nil && n.stat.Mode&unix.S_IFMT == kind }
 
+func (n *node) isKeptFile() bool { return n.is(unix.S_IFREG) && n.kept }
+
 func (n *node) inode() uint64 {
 	if n == nil {
 		return 0
