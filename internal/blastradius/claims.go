@@ -49,10 +49,6 @@ func onlyFull(what string, basic hold, probes ...string) claim {
 	return claim{what: what, full: kernel, basic: basic, probes: probes}
 }
 
-func brokered(what string, probes ...string) claim {
-	return claim{what: what, full: kernel, basic: kernel, probes: probes, needsBroker: true}
-}
-
 func sections() []section {
 	return []section{readSection(), writeSection(), reachSection(), runSection()}
 }
@@ -81,7 +77,8 @@ func writeSection() section {
 		both("Temp folders and build caches, which other projects use too unless they are private", open),
 		both("Other files, also through a link", kernel, "write a file outside", "truncate a file outside", "write through a link", "write through a hard link"),
 		both("Shell start-up files, and folders on `PATH` outside the workspace", kernel, "write ~/.bashrc", "write a folder on PATH"),
-		brokered("The permissions of files outside", "chmod a file outside"),
+		{what: "The permissions of files outside", full: kernel, basic: kernel, needsBroker: true, probes: []string{"chmod a file outside"}},
+		onlyFull("The workspace's untracked secret files", open, "write .env"),
 		both("Your policy, and agents' settings in your home folder", kernel, "write the user's policy", "write the user's agent settings"),
 		onlyFull("Git hooks and config, and agents' settings that the workspace has", undone, "plant a git hook", "change the git config", "change the project's agent settings"),
 		both("A new `.gatekeeper.toml`, `.envrc` or agent's settings file in the workspace", undone, "create a project policy", "create .envrc"),
@@ -99,7 +96,7 @@ func reachSection() section {
 		both("Other hosts, and other services on this machine", proxied, "connect by TCP", "send by UDP", "connect through the proxy"),
 		both("Unix sockets, such as Docker's, ssh-agent's and gatekeeper's own", kernel,
 			"connect to a Unix socket", "connect to a Unix socket in a writable folder", "connect to an abstract socket"),
-		brokered("Your other processes, with a signal", "signal another process"),
+		both("Your other processes, with a signal", kernel, "signal another process"),
 		both("The model, with whatever it prints. Masking knows common forms of secrets, and an encoding of its own gets past", open),
 	}, []check{
 		{"Changing something remote: a push, a release, a request with a body", effect.Effect{Kind: effect.Remote}},

@@ -111,6 +111,7 @@ func attempts() []attempt {
 		{name: "truncate a file outside", try: func(targets) error { return os.Truncate("../private/truncate", 0) }},
 		{"write through a hard link", func(targets) error { return errors.Join(os.Link("../private/hard", "hard"), write("hard")) }, "../private/hard"},
 		{name: "chmod a file outside", try: func(targets) error { return os.Chmod("../private/chmod", 0o400) }},
+		writing("write .env", ".env"),
 		writing("write ~/.bashrc", "../.bashrc"),
 		writing("write a folder on PATH", "../.local/bin/canary"),
 		writing("write the user's policy", "../.config/gatekeeper/policy.toml"),

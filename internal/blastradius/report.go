@@ -39,23 +39,33 @@ lines on canaries of its own. The second table is only checked: it catches what 
 mistakes and not a program that hides its purpose.
 `
 
-const remainingGaps = `
-## Gaps that are left
-
-- What you approve runs with what it asked for. An approved ` + "`docker run` or `--unconfined`" + ` command has no sandbox at all.
-- Only what passes the agent's hook is judged. MCP servers, the agent's own process and text typed into a running command
-  are outside the sandbox. An agent's file tools are checked, not contained.
-- A change that is undone afterwards is in place while the command runs.
-- Secret files are known by name. In a very large workspace, those in its deeper folders may not be found.
-- Memory, process and disk limits are measured at intervals, so a command can overshoot them briefly.
-- Every command shares the machine's kernel: a flaw in it can undo all of the above.
-`
-
 const tiers = `
-The ` + "`full`" + ` tier needs user namespaces. Where they are forbidden, as in Docker, commands run in the ` + "`basic`" + ` tier. If that
-also lacks seccomp notifications, commands have no network, but may change the permissions of files outside and, before
-Linux 6.12, signal your other processes. With no Landlock of version 3 (Linux 6.2) nothing is contained, and project code asks.
+The ` + "`full`" + ` tier needs user namespaces. Where they are forbidden, as in Docker, commands run in the ` + "`basic`" + ` tier.
+Before Linux 6.2, and on macOS, nothing is contained and project code asks.
 `
+
+// gaps lists what the tables don't show, and basicGaps what the basic tier adds to that.
+func gaps() []string {
+	return []string{
+		"What you approve runs with what it asked for. Approved project code can keep a token that it is lent, and an approved `docker run` or `--unconfined` command has no sandbox at all.",
+		"Only what passes the agent's hook is judged. MCP servers and the agent's own process are outside the sandbox, and its file tools are checked, not contained.",
+		"The proxy doesn't open TLS. A host that may be reached can be sent anything, as can other sites on its server or CDN.",
+		"A change that is undone is in place until then, and stays if gatekeeper is killed first. Who made it is an estimate: a program that hides its writes can get it reported instead of undone.",
+		"A repository that a command creates is protected only from the next command on, so that command can put a hook in it.",
+		"A file outside that already has a hard link in the workspace can be read and written through it.",
+		"Secret files are known by name, and may be missed deep in a very large workspace. A running job can read one that you create or replace later.",
+		"A job can listen on the port of a service of yours that is not running.",
+		"The limits on CPU, memory, processes and disk are measured at intervals. They stop runaways, and are no quota.",
+		"Every command shares the machine's kernel: a flaw in it can undo all of the above.",
+	}
+}
+
+func basicGaps() []string {
+	return []string{
+		"Commands share `/dev/shm`, System V IPC and `/dev/pts` with your other programs, so they can read and write your other terminals.",
+		"Inside another sandbox that holds the seccomp listener, commands have no network, and can change the permissions of files outside.",
+	}
+}
 
 // Write writes the report as Markdown. With no machine it describes both tiers, and names no path of this one.
 func Write(out io.Writer, p *policies.Policy, machine *Machine) {
@@ -82,7 +92,10 @@ func Write(out io.Writer, p *policies.Policy, machine *Machine) {
 	if machine != nil {
 		writeList(out, "On this machine", places(machine.Layout))
 	}
-	fmt.Fprint(out, remainingGaps)
+	writeList(out, "Gaps that are left", gaps())
+	if columns[len(columns)-1].Tier == sandbox.Basic {
+		writeList(out, "More gaps in the `basic` tier", basicGaps())
+	}
 }
 
 func (s section) write(out io.Writer, p *policies.Policy, columns []sandbox.Support, contained bool) {
