@@ -50,7 +50,9 @@ type Guard struct {
 	above map[string][]*fixed
 
 	read, write, secret []pattern
-	namedSecrets        []string
+	// savedOutput is where agents keep long results for their commands to search.
+	savedOutput  []pattern
+	namedSecrets []string
 	// cacheUsers names the program that would create each cache, if any.
 	cacheUsers map[string]string
 	pathDirs   []string

@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -55,6 +56,11 @@ func (s *survey) addOddPlaces() {
 	if above := s.variables["GEMINI_CLI_HOME"]; above != "" {
 		s.addPlaceAt(&place{system: geminiReadable, keystore: geminiKeys, control: geminiSettings}, filepath.Join(above, ".gemini"))
 	}
+	s.addSavedOutput(cmp.Or(s.variables["CLAUDE_CONFIG_DIR"], s.home+"/.claude"), "{plans,projects/*/*/tool-results}")
+	s.addSavedOutput(cmp.Or(s.variables["GEMINI_CLI_HOME"], s.home)+"/.gemini/tmp", "**/tool-outputs")
+	for _, dir := range s.locate("$data/opencode") {
+		s.addSavedOutput(dir, "tool-output")
+	}
 	const support = "/Library/Application Support/"
 	if runtime.GOOS == "darwin" {
 		for _, name := range applicationSupport {
@@ -71,6 +77,14 @@ func (s *survey) addOddPlaces() {
 				s.addRegion(skill, effect.System)
 			}
 		}
+	}
+}
+
+// addSavedOutput makes folders Readable but leaves them out of the Layout, so
+// that only a command which names such a file is granted it.
+func (s *survey) addSavedOutput(dir, glob string) {
+	if resolved, trusted := s.resolve(filepath.Clean(dir), false); resolved != "" && trusted {
+		s.savedOutput = append(s.savedOutput, pattern{escapeGlob(resolved) + "/" + glob, true})
 	}
 }
 
