@@ -102,6 +102,10 @@ func (h *passwordHelper) serve(ctx context.Context, conn io.ReadWriter) {
 	if err != nil || !isWeb || !h.hosts.Names(target) {
 		return
 	}
+	// A password only travels in the clear to a host that was granted with that very port.
+	if fields["protocol"] == "http" && !slices.Contains(h.hosts, target.String()) {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, unlockTimeout)
 	defer cancel()
 	h.mutex.Lock()

@@ -61,7 +61,7 @@ func (l *lender) lendGitHub(ctx context.Context) error {
 }
 
 // gitHubHost picks, among the hosts that the user is logged in to, the one that
-// the line or the repository names.
+// the line or the repository names, or the only one.
 func (l *lender) gitHubHost(logins map[string]string) string {
 	if host := l.user.Getenv("GH_HOST"); host != "" {
 		if _, err := egress.ParseTarget(host); err == nil {
@@ -74,7 +74,7 @@ func (l *lender) gitHubHost(logins map[string]string) string {
 		named := l.granted.Names(egress.Target{Host: host, Port: 443}) || slices.ContainsFunc(config.Entries(), func(e gitrepo.Entry) bool {
 			return isRemoteURL(e) && (strings.Contains(e.Value, "//"+host+"/") || strings.Contains(e.Value, "@"+host+":") || strings.Contains(e.Value, "@"+host+"/"))
 		})
-		if named || len(logins) == 1 && len(l.granted) == 0 {
+		if named || len(logins) == 1 && l.user.Getenv("GH_TOKEN")+l.user.Getenv("GITHUB_TOKEN") == "" {
 			chosen = append(chosen, host)
 		}
 	}

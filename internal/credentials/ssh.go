@@ -103,6 +103,11 @@ func (s *sshLoan) addHost(ctx context.Context, target egress.Target) error {
 		s.set(key, settings.get(key))
 	}
 	real := net.JoinHostPort(settings.get("hostname"), settings.get("port"))
+	if target.Port == 0 && slices.Contains(s.lent, "ssh") {
+		// The line may choose another port with -p.
+		s.Name(settings.get("hostname"))
+		s.Direct = append(s.Direct, settings.get("hostname"))
+	}
 	if command := s.ownWayTo(settings); command != nil {
 		name := fmt.Sprint("ssh-", len(s.Services))
 		s.Serve(name, runAsTunnel(s.user, command))

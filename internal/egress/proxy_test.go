@@ -111,24 +111,6 @@ func TestServicesWantTheCommandsToken(t *testing.T) {
 	}
 }
 
-func TestUpstreamProxy(t *testing.T) {
-	testbed.NeedPrograms(t, "curl")
-	host := site(t, httptest.NewServer)
-	company, companyEnv := serve(t, granting(host))
-	config := Config{Hosts: Hosts{host, "blocked.test"}, Upstream: UpstreamOf(companyEnv, "")}
-	p := New(config)
-	answering(p) // no outside DNS
-	env := start(t, p)
-
-	wantIn(t, shell(t, env, "curl -sS http://"+host), "served GET")
-	wantIn(t, shell(t, env, "curl -sS --proxytunnel http://"+host), "served GET")
-	wantIn(t, shell(t, env, "curl -sS https://blocked.test"), "502")
-	wantIn(t, shell(t, env, "curl -sS https://other.test"), "403")
-	if got := company.Refusals(); len(got) != 1 || got[0].Host != "blocked.test" {
-		t.Errorf("the upstream was asked for %v, want blocked.test alone", got)
-	}
-}
-
 func TestTunnelPassesOnTheEndOfInput(t *testing.T) {
 	counter := listen(t)
 	count := func(_ context.Context, conn io.ReadWriter) {

@@ -46,10 +46,11 @@ func TestPasswordsAreOnlyForGrantedHostsAndCannotBePlanted(t *testing.T) {
 	bed := testbed.New(t, nil)
 	stored := "https://me:" + peers.NewSecret() + "@granted.invalid\nhttps://me:" + peers.NewSecret() + "@other.invalid\n"
 	bed.Write("~/.git-credentials", stored)
+	bed.Write("~/.netrc", "machine plain.invalid login me password "+peers.NewSecret())
 	bed.Shell("git config --global credential.helper store")
-	c := open(t, bed, lend("git", "granted.invalid:443", "*:443"))
+	c := open(t, bed, lend("git", "granted.invalid:443", "*:443", "plain.invalid"))
 	c.succeeds("echo url=https://granted.invalid | git credential fill", "password=")
-	for _, url := range []string{"https://other.invalid", "http://granted.invalid", "https://granted.invalid:8443"} {
+	for _, url := range []string{"https://other.invalid", "http://granted.invalid", "https://granted.invalid:8443", "http://plain.invalid"} {
 		c.fails("echo url="+url+" | git credential fill", "could not read Username")
 	}
 	c.succeeds("echo url=https://me:planted@granted.invalid | git credential approve", "")

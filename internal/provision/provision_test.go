@@ -214,6 +214,9 @@ func TestGitHubGetsOneHostsToken(t *testing.T) {
 	if c.holds(public) {
 		t.Error("the token of github.com was lent for the company")
 	}
+
+	bed.Shell("git remote remove origin; sed -i 1,3d ~/.config/gh/hosts.yml")
+	open(t, bed, lend("gh", "api.github.com")).succeeds("gh auth token -h $GH_HOST", company)
 }
 
 func BenchmarkOpenWithAnEmptyGrant(b *testing.B) {

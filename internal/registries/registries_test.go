@@ -140,6 +140,19 @@ func TestLearnsTheHostThatARegistryRedirectsTo(t *testing.T) {
 	}
 }
 
+func TestAToolsProxyBecomesTheUpstream(t *testing.T) {
+	bed := testbed.New(t, nil)
+	bed.Write("~/.npmrc", "https-proxy=http://me:pw@proxy.test:3128\nfund=false\n")
+	user := outside.NewUser(bed.Env, nil)
+	l := &loan.Loan{User: user, Hosts: egress.Hosts{"a.test"}}
+	if err := (&Finder{User: user, CacheDir: bed.Path("~/state")}).Settings(l, nil, nil); err != nil {
+		t.Fatal(err)
+	}
+	if copied := user.ReadFile(l.Getenv("npm_config_userconfig")); l.Upstream != "http://me:pw@proxy.test:3128" || copied != "fund=false\n" {
+		t.Errorf("the upstream is %q and the copy %q", l.Upstream, copied)
+	}
+}
+
 func TestCleaning(t *testing.T) {
 	for _, c := range []struct {
 		clean      func(string) (string, bool)
