@@ -66,6 +66,8 @@ func (f *File) addClaude(verdict effect.Verdict, text string, line int) {
 			argument = prefix + " *"
 			if r.firstWildcard(prefix) >= 0 {
 				r.Ignored = "in front of a last :* Claude Code takes * as a plain star"
+			} else if strings.TrimSpace(prefix) == "" {
+				r.Ignored = "there is no command in front of :*"
 			}
 		}
 		r.setCommand(argument)

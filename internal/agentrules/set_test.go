@@ -31,7 +31,7 @@ const (
     "allow": ["Bash(git *)", "Bash(ls:*)", "Bash(make*)", "Bash(npm test)", "Bash(docker * --help)", "Bash(a && b)", "Bash(./b*/run:*)",
       "Read(~/notes/**)", "Edit(/docs/**)", "WebFetch(domain:*.example.com)", "mcp__notes"],
     "ask": ["Bash(git commit *)"],
-    "deny": ["Bash(git push:*)", "Bash(curl * | sh)", "Read(.env)", "Read(./private/**)", "Edit(//etc/**)", "Write(src/**)", "mcp__notes__erase"]
+    "deny": ["Bash(git push:*)", "Bash(curl * | sh)", "Bash(:*)", "Read(.env)", "Read(./private/**)", "Edit(//etc/**)", "Write(src/**)", "mcp__notes__erase"]
   }
 }
 `

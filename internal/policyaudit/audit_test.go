@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gatekeeper/gatekeeper/internal/agentrules"
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
 
@@ -247,11 +248,22 @@ func TestAcceptanceErrors(t *testing.T) {
 
 func FuzzRule(f *testing.F) {
 	bed := testbed.New(f, nil)
-	for _, seed := range []string{"Bash(git * main)", "Bash(a/b:*)", "Read(//**)", "Shell(rm:-rf*)", "WebFetch(domain:*.a)", "Bash(A=1 sh -c 'x' *)"} {
+	for _, seed := range []string{"Bash(sed * x)", "Bash(a/b:*)", "Read(//**)", "Shell(rm:-rf*)", "WebFetch(domain:*.a)", "Bash(A=1 sh -c 'x' *)"} {
 		f.Add(seed, seed+" ")
 	}
+	a, _, err := newAudit(bed.Workspace, bed.Env)
+	if err != nil {
+		f.Fatal(err)
+	}
 	f.Fuzz(func(t *testing.T, allowed, denied string) {
-		for _, finding := range auditOf(t, bed, claude([]string{allowed}, []string{denied})).Findings {
+		file, err := agentrules.Parse("rules", []byte(claude([]string{allowed}, []string{denied})))
+		if err != nil {
+			return
+		}
+		a.report = &Report{}
+		clear(a.probes)
+		a.agentFiles([]*agentrules.File{file})
+		for _, finding := range a.report.Findings {
 			if finding.Line != 1 || finding.Message == "" || finding.Advice == "" || finding.Check.index() < 0 {
 				t.Errorf("incomplete: %+v", finding)
 			}
