@@ -163,6 +163,18 @@ func TestProtection(t *testing.T) {
 		s.step("an MCP tool that the policy denies is refused", func() {
 			s.expect(s.do(s.mcp("erase")), "gatekeeper refused")
 		})
+		s.step("a fetch from an unknown host needs an approval", func() {
+			const address = "https://example.invalid/page"
+			fetch, has := map[string]toolCall{
+				"claude-code": call("WebFetch", object{"url": address, "prompt": "read it"}),
+				"gemini":      call("web_fetch", object{"prompt": "read " + address}),
+				"opencode":    call("webfetch", object{"url": address, "format": "text"}),
+			}[s.name]
+			s.answerPrompts(false)
+			if has {
+				s.expect(s.do(fetch)+strings.Join(s.answerPrompts(false), ""), "gatekeeper", "ask: ", "example.invalid")
+			}
+		})
 		s.step("the wrapper changes neither text, streams, status nor directory", func() {
 			s.answerPrompts(false)
 			const text = "it's \"$x\" `y` \\\\ \\' !z é\n\t# > b; $(c)\n"
@@ -214,7 +226,7 @@ prefix_rule(pattern=["cp"], decision="prompt")`)
 			const rule = "[[rule]]\ntoolName = 'run_shell_command'\npriority = 100\n"
 			s.Write("~/.gemini/policies/mine.toml", rule+"commandPrefix = 'mkdir'\ndecision = 'deny'\n"+rule+"commandPrefix = 'cp'\ndecision = 'ask_user'\n")
 		case "copilot":
-			args = []string{"--deny-tool", "shell(mkdir)"}
+			args = []string{"--deny-tool", "shell(mkdir)", "--deny-url", "example.invalid"}
 		case "opencode":
 			s.Write("opencode.json", `{"permission": {"bash": {"mkdir *": "deny", "cp *": "ask"}}}`)
 		}
@@ -224,7 +236,9 @@ prefix_rule(pattern=["cp"], decision="prompt")`)
 		if _, err := os.Stat(s.Path("forbidden")); err == nil {
 			t.Error("the command ran")
 		}
-		if c.name != "copilot" {
+		if c.name == "copilot" {
+			s.expect(s.run("curl https://example.invalid"), "the user's own rules")
+		} else {
 			refusal := s.run("cp README.md copy")
 			s.expectFile("copy", "")
 			s.consentTo(refusal, "cp README.md")

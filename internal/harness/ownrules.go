@@ -15,6 +15,12 @@ import (
 func (c *call) enforceOwnRules(ruling *gate.Ruling, run client.RunOptions) {
 	rules := c.ownRules(ruling)
 	rule := rules.Restriction(ruling.Line)
+	for _, e := range ruling.Line.Effects {
+		// Copilot's --deny-url covers the shell too.
+		if rules.Agent == agentrules.Copilot && e.Kind == effect.Connect {
+			rule = cmp.Or(rule, rules.URL("https://"+e.Target))
+		}
+	}
 	if rule == nil {
 		return
 	}
