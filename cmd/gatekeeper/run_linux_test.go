@@ -141,6 +141,9 @@ func TestWrappedRunWorksInAReadOnlyHome(t *testing.T) {
 	if got := bed.Shell(readOnly + "bash ~/wrapped; cat README.md"); got != "hello\n" {
 		t.Errorf("the wrapped command: got %q", got)
 	}
+	if got := bed.Shell("bash ~/wrapped; bash ~/wrapped || echo $?"); !strings.HasSuffix(got, "\n126\n") || !strings.Contains(got, "was used") {
+		t.Errorf("the same ticket twice, where it can be spent: got %q", got)
+	}
 	if got := bed.Shell(readOnly + "gatekeeper run -- 'touch unrecorded' || echo $?; ls"); !strings.HasSuffix(got, "125\nREADME.md\n") {
 		t.Errorf("a command that no hook has recorded: got %q", got)
 	}

@@ -151,3 +151,21 @@ func TestConfinedCallerIsNotLiftedOut(t *testing.T) {
 		t.Errorf("the CLI didn't run the command itself:\n%s", read(bed, daemonLog))
 	}
 }
+
+func TestAnotherUserIsRefused(t *testing.T) {
+	testbed.NeedPrograms(t, "setpriv", "socat")
+	if os.Geteuid() != 0 {
+		testbed.Lacks(t, "root, to act as another user")
+	}
+	// The file modes would refuse first, so they are opened up.
+	dir := must(os.MkdirTemp("/tmp", "gk-open-"))
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	bed := clitest.NewBed(t, nil)
+	bed.Env = append(bed.Env, "GATEKEEPER_SOCKET="+dir+"/s")
+	daemonPID(t, bed)
+	got := bed.Shell(`chmod a+rwX "$GATEKEEPER_SOCKET"; chmod a+X "${GATEKEEPER_SOCKET%/*}"
+		setpriv --reuid 65534 socat -u UNIX-CONNECT:"$GATEKEEPER_SOCKET" STDOUT`)
+	if !strings.Contains(got, "the caller is user 65534") {
+		t.Errorf("got %s", got)
+	}
+}
