@@ -15,11 +15,14 @@ var stages = map[string][]string{
 	"envscrub":         {},
 	"redact":           {},
 	"shellparse":       {"effect"},
-	"pathguard":        {"effect", "internal/gitrepo", "internal/locations"},
-	"allowlist":        {"effect", "envscrub", "redact", "shellparse", "pathguard", "internal/gitrepo", "internal/locations"},
+	"pathguard":        {"effect", "internal/gitrepo"},
+	"allowlist":        {"effect", "envscrub", "redact", "shellparse", "pathguard", "internal/gitrepo"},
 	"internal/egress":  {"effect"},
 	"internal/sandbox": {"effect", "internal/gitrepo"},
 }
+
+// Any stage may use these, which depend on nothing of the module.
+var leaves = []string{"internal/filecache", "internal/locations", "internal/regexsample"}
 
 // The pipeline knows nothing of what calls it.
 var callers = []string{"cmd/gatekeeper", "internal/daemon", "internal/harness"}
@@ -39,9 +42,14 @@ func dependencies(t *testing.T, name string) (own []string) {
 }
 
 func TestImportsPointOneWay(t *testing.T) {
+	for _, leaf := range leaves {
+		if own := dependencies(t, leaf); own != nil {
+			t.Errorf("%s depends on %v", leaf, own)
+		}
+	}
 	for stage, allowed := range stages {
 		for _, dependency := range dependencies(t, stage) {
-			if !slices.Contains(allowed, dependency) {
+			if !slices.Contains(allowed, dependency) && !slices.Contains(leaves, dependency) {
 				t.Errorf("%s depends on %s", stage, dependency)
 			}
 		}
