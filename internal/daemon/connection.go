@@ -46,6 +46,7 @@ type connection struct {
 
 	mu         sync.Mutex
 	runs       map[string]*activeRun
+	unanswered int
 	halfClosed bool
 }
 

@@ -64,9 +64,10 @@ func (c *connection) startRun(r request) (any, error) {
 		streams.Started = func() { _ = c.write(message{Method: "started", Params: map[string]any{"id": r.ID}}, time.Time{}) }
 	}
 	go func() {
-		defer c.delist(r.ID)
+		defer c.delist()
 		result, err := c.guarded(func() (any, error) { return Run(ctx, c.server.gate, params, streams) })
 		release()
+		c.freeID(r.ID) // first, since the caller may use it again as soon as it has the answer
 		c.respondAtLeisure(r.ID, result, err)
 	}()
 	return answerLater{}, nil
@@ -89,7 +90,7 @@ func (c *connection) enlist(id json.RawMessage, run *activeRun) error {
 		return errorf(client.CodeInvalidRequest, `a run needs an "id"`)
 	case c.runs[string(id)] != nil:
 		return errorf(client.CodeInvalidRequest, "a run with this id is under way")
-	case len(c.runs) == maxRuns:
+	case c.unanswered == maxRuns:
 		return errorf(client.CodeFailed, "a connection may have %d runs under way", maxRuns)
 	}
 	// Counted first, so that a daemon that is leaving either refuses it or waits for it.
@@ -102,17 +103,24 @@ func (c *connection) enlist(id json.RawMessage, run *activeRun) error {
 		c.runs = map[string]*activeRun{}
 	}
 	c.runs[string(id)] = run
+	c.unanswered++
 	c.working.Add(1)
 	return nil
 }
 
-func (c *connection) delist(id json.RawMessage) {
+func (c *connection) freeID(id json.RawMessage) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.runs, string(id))
+}
+
+func (c *connection) delist() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unanswered--
 	c.working.Add(-1)
 	c.server.running.Add(-1)
-	if len(c.runs) == 0 && c.halfClosed {
+	if c.unanswered == 0 && c.halfClosed {
 		c.conn.Close()
 	}
 }
@@ -121,7 +129,7 @@ func (c *connection) delist(id json.RawMessage) {
 func (c *connection) awaitRuns() {
 	c.mu.Lock()
 	c.halfClosed = true
-	none := len(c.runs) == 0
+	none := c.unanswered == 0
 	c.mu.Unlock()
 	raw, err := c.conn.SyscallConn()
 	if none || err != nil || c.conn.SetReadDeadline(time.Time{}) != nil {
