@@ -1,6 +1,7 @@
 package sandbox_test
 
 import (
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -49,8 +50,10 @@ func TestGitKeepsWorking(t *testing.T) {
 func TestTheUsersOwnEditStays(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())
-		done := r.start("echo ready; until [ -e go ]; do sleep 0.01; done")
-		r.Shell("git config alias.st status; echo 'export PATH=$PWD/bin:$PATH' >~/envrc; mv ~/envrc .envrc; touch go")
+		input, goOn := io.Pipe()
+		done := r.start("echo ready; read", func(s *sandbox.Spec) { s.Stdin = input })
+		r.Shell("git config alias.st status; echo 'export PATH=$PWD/bin:$PATH' >~/envrc; mv ~/envrc .envrc")
+		_ = goOn.Close()
 		got := <-done
 		if !strings.Contains(r.read(".git/config"), "st = status") || r.read(".envrc") == "" ||
 			slices.ContainsFunc(got.Changes, func(c sandbox.Change) bool { return c.Undone }) {
@@ -129,6 +132,30 @@ func TestRefusalsNameThePath(t *testing.T) {
 		for text, want := range cases {
 			if got := r.run(text); !slices.Equal(got.Refusals, want) {
 				t.Errorf("%s: %+v, want %v", text, got, want)
+			}
+		}
+	})
+}
+
+func TestRenamingUncoversNothing(t *testing.T) {
+	sandboxtest.Each(t, []sandboxtest.Variant{sandboxtest.User}, func(t *testing.T, v sandboxtest.Variant) {
+		r := newRig(t, v.Options())
+		r.Write("~/temp/home/.ssh/id", "CANARY")
+		inTemp := func(s *sandbox.Spec) {
+			s.Write, s.Hide = append(s.Write, r.Path("~/temp")), []string{r.Path("~/temp/home/.ssh")}
+		}
+		r.run("mv ~/temp/home ~/temp/moved", inTemp)
+		if got := r.run("cat ~/temp/*/.ssh/id", inTemp); strings.Contains(got.output, "CANARY") {
+			t.Errorf("a key: %+v", got)
+		}
+
+		r.Write("a/.env", "CANARY")
+		r.run(`perl -e 'rename "a", "b" or rename "b", "a" for 1..5e6' &`)
+		for range 40 {
+			spec, output := r.spec("cat {a,b}/.env{,,,,,,,,,}"), new(buffer)
+			spec.Stdout = output
+			if _, _ = r.runner.Run(t.Context(), spec); strings.Contains(output.String(), "CANARY") {
+				t.Fatal("a secret was read while a job kept renaming its folder")
 			}
 		}
 	})

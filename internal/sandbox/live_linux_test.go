@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -90,7 +89,8 @@ func (c liveCase) prepare(t *testing.T, shared testRange) *rig {
 	bed := *shared.Bed
 	r := &rig{Bed: &bed, t: t, runner: shared.runner}
 	t.Cleanup(r.runner.KillAll)
-	if err := errors.Join(os.RemoveAll(r.Home), os.CopyFS(r.Home, os.DirFS(shared.template))); err != nil {
+	testbed.RemoveAll(t, r.Home)
+	if err := os.CopyFS(r.Home, os.DirFS(shared.template)); err != nil {
 		t.Fatal(err)
 	}
 	r.Env = slices.Concat(r.Env, r.plantCanaries())

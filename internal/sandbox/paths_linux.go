@@ -106,6 +106,10 @@ func (s *Spec) planHiding(l *wire.Launch) {
 		case !mayWrite(l, path) && isClosedAnyway(path):
 		case !slices.Contains(s.Read, path):
 			l.Hide = append(l.Hide, path)
+			// Renaming a folder above it would leave it uncovered for the next command.
+			for dir := filepath.Dir(path); dir != "/" && mayWrite(l, filepath.Dir(dir)); dir = filepath.Dir(dir) {
+				l.Pin = append(l.Pin, dir)
+			}
 		case mayWrite(l, path):
 			l.ReadOnly = append(l.ReadOnly, path)
 		}
@@ -133,12 +137,11 @@ func (s *Spec) planProtection(l *wire.Launch, mounts bool) *undo.Suspect {
 		case mayWrite(l, path):
 			suspect.Paths = append(suspect.Paths, path)
 			if mounts && s.needsMount(path) {
-				suspect.Mounted = append(suspect.Mounted, path)
+				l.ReadOnly = append(l.ReadOnly, path)
 				l.Pin = append(l.Pin, gitFoldersAbove(l, path)...)
 			}
 		}
 	}
-	l.ReadOnly = append(l.ReadOnly, suspect.Mounted...)
 	l.Pin = slices.Compact(slices.Sorted(slices.Values(l.Pin)))
 	return suspect
 }

@@ -37,9 +37,13 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	strays := s.readStrays()
+	contested := map[string]int{} // what running commands hold, and may be renaming right now
 	for _, files := range k.held {
 		for _, fd := range files {
-			strays = append(strays, whereIs(fd)...)
+			var stat unix.Stat_t
+			if path := whereIs(fd); path != nil && unix.Fstat(fd, &stat) == nil {
+				strays, contested[path[0]] = append(strays, path...), int(stat.Ino)
+			}
 		}
 	}
 	held, excludes := map[string]int{}, map[string]string{}
@@ -58,7 +62,7 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 		if err == nil {
 			held[path] = fd
 		}
-		l.Mask = append(l.Mask, path)
+		l.Mask, l.MaskInodes = append(l.Mask, path), append(l.MaskInodes, contested[path])
 		if repo != nil && repo.WorkTree != "" {
 			excludes[filepath.Join(repo.CommonDir, "info", "exclude")] += excludePattern(strings.TrimPrefix(path, repo.WorkTree))
 		}

@@ -58,6 +58,9 @@ func (c *command) start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("setting up the sandbox: %w", err)
 	}
+	if c.suspect != nil {
+		w.watch.Mounted(c.suspect, c.launch.ReadOnly, started.Inodes)
+	}
 	c.attach(conn, started.Files)
 	return nil
 }
@@ -106,7 +109,11 @@ func (c *command) plan(tempDir string, company bool) (err error) {
 		suspect.Report = c.reportChange
 		suspect.Activity = func() (undo.Activity, bool) {
 			usage, ok := c.measure()
-			return activity(usage), ok
+			if usage.Partial { // most often for a process that was just ending
+				time.Sleep(5 * time.Millisecond)
+				usage, ok = c.measure()
+			}
+			return activity(usage), ok && !usage.Partial
 		}
 		c.suspect = suspect
 		c.workspace.watch.Add(suspect)

@@ -27,7 +27,7 @@ func New(t testing.TB, files map[string]string) *Bed {
 	t.Helper()
 	home, err := os.MkdirTemp(scratchRoot(t), "")
 	must(t, err)
-	t.Cleanup(func() { removeAll(t, home) })
+	t.Cleanup(func() { RemoveAll(t, home) })
 	bed := &Bed{
 		Home:      home,
 		Workspace: filepath.Join(home, "app"),
@@ -104,8 +104,9 @@ func scratchRoot(t testing.TB) string {
 	return root
 }
 
-// removeAll also removes read-only folders, which Go's module cache is made of.
-func removeAll(t testing.TB, dir string) {
+// RemoveAll also removes read-only folders, which Go's module cache is made of.
+func RemoveAll(t testing.TB, dir string) {
+	t.Helper()
 	if os.RemoveAll(dir) == nil {
 		return
 	}

@@ -93,6 +93,20 @@ func makeWritable(folder int) {
 	}
 }
 
+// unseal takes back a chmod by which a command would keep its change out of sight.
+func unseal(folder string) {
+	if folder != "/" {
+		unseal(filepath.Dir(folder))
+	}
+	if fd, err := beneath.Open(folder, unix.O_DIRECTORY); err == nil {
+		var stat unix.Stat_t
+		if unix.Fstat(fd, &stat) == nil && stat.Mode&0o100 == 0 {
+			makeWritable(fd)
+		}
+		_ = unix.Close(fd)
+	}
+}
+
 // moveAcross moves a link or a regular file to another file system.
 func moveAcross(folder int, name, aside string) error {
 	if target, err := os.Readlink(beneath.Name(folder) + "/" + name); err == nil {

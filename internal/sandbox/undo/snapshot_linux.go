@@ -40,19 +40,20 @@ type snapshot struct {
 	folder uint64
 	// diverted is set if a link has taken the place of a folder above it.
 	diverted bool
+	// sealed is set if a folder above it can't be entered.
+	sealed bool
 }
 
 // take reads no file again that has not changed since the last snapshot.
 func take(path string, last *node) snapshot {
 	folder, err := beneath.Open(filepath.Dir(path), unix.O_DIRECTORY)
 	if err != nil {
-		// A folder without permissions can hide a change until later; its mode is the user's to mend.
-		return snapshot{diverted: errors.Is(err, unix.ELOOP)}
+		return snapshot{diverted: errors.Is(err, unix.ELOOP), sealed: errors.Is(err, unix.EACCES)}
 	}
 	defer unix.Close(folder)
 	var stat unix.Stat_t
 	_ = unix.Fstat(folder, &stat)
-	return snapshot{node: read(folder, filepath.Base(path), last, maxDepth), folder: stat.Ino}
+	return snapshot{node: read(folder, filepath.Base(path), last, maxDepth), folder: stat.Ino, sealed: stat.Mode&0o100 == 0}
 }
 
 func read(folder int, name string, last *node, depth int) *node {

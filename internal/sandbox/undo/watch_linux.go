@@ -28,8 +28,8 @@ type Watch struct {
 
 // A Suspect is a command that can write where protected files lie.
 type Suspect struct {
-	// Paths are protected from it, those in Mounted by a read-only mount if they exist.
-	Paths, Mounted []string
+	// Paths are protected from it.
+	Paths []string
 	// Granted are protected paths that it may change.
 	Granted []string
 	// GitConfig lets it change more keys of a git config.
@@ -44,6 +44,7 @@ type Suspect struct {
 	// history has its activity ahead of each of its last checks, newest last.
 	history []sample
 	atStart map[string]snapshot
+	mounted map[string]uint64
 }
 
 const maxHistory = 32
@@ -85,6 +86,16 @@ func (w *Watch) Add(s *Suspect) {
 	w.suspects = append(w.suspects, s)
 }
 
+// Mounted records the inode that a read-only mount covers at each path.
+func (w *Watch) Mounted(s *Suspect, paths []string, inodes []int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s.mounted = map[string]uint64{}
+	for i, inode := range inodes {
+		s.mounted[paths[i]] = uint64(inode)
+	}
+}
+
 // Check looks at a suspect's paths; activity is what it had done just before.
 // Deletions wait for a final check, since a folder may be on its way out whole.
 func (w *Watch) Check(s *Suspect, activity Activity, final bool) {
@@ -120,6 +131,10 @@ func (s *Suspect) watches(path string) bool {
 func (w *Watch) check(path string, final bool) {
 	was := w.files[path]
 	now := take(path, was.node)
+	if now.sealed && !was.sealed {
+		unseal(filepath.Dir(path))
+		now = take(path, was.node)
+	}
 	differences := compare(path, was.node, now.node)
 	if now.diverted && !was.diverted {
 		differences = []difference{{path: path, was: was.node}}
@@ -169,7 +184,7 @@ func (s snapshot) with(path string, replacement *node) snapshot {
 // is lost when someone outside replaces the file, and bypassed by replacing its folder.
 func (s *Suspect) heldOff(path string, was, now snapshot) bool {
 	start := s.atStart[path]
-	return start.node != nil && slices.Contains(s.Mounted, path) && was.inode() == start.inode() && now.folder == start.folder
+	return start.node != nil && s.mounted[path] == start.inode() && was.inode() == start.inode() && now.folder == start.folder
 }
 
 // wentWithItsFolder reports whether the project or repository that the path served is gone.

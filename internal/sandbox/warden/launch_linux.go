@@ -95,6 +95,7 @@ func (t *tree) start(l *wire.Launch, stdio []int) error {
 	}
 	_, _ = unix.Write(gate[1], []byte(script))
 	wire.CloseAll(gate[1])
+	started.Inodes = t.launcher.readOnly
 	err = t.conn.Send(started)
 	if t.launcher.notifications >= 0 {
 		go t.broker(l).Serve(t.launcher.notifications)

@@ -62,7 +62,9 @@ func (m *meter) measure() wire.Usage {
 	procfs.Descendants(os.Getpid(), func(p procfs.Process) bool {
 		usage.CPU += int(p.CPU)
 		usage.Memory += p.Resident
-		addCounters(&usage, procfs.Read(procfs.Path(p.PID, "io")), 1)
+		counters := procfs.Read(procfs.Path(p.PID, "io")) // closed for zombies, and processes that are not dumpable
+		addCounters(&usage, counters, 1)
+		usage.Partial = usage.Partial || len(counters) == 0
 		if !p.Zombie {
 			usage.PIDs = append(usage.PIDs, p.PID)
 		}

@@ -20,41 +20,52 @@ const (
 	unopenable = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
 )
 
-// arrangeMounts works in the calling thread's own mount namespace.
-func arrangeMounts(l *wire.Launch, paths roots) error {
+// arrangeMounts works in the calling thread's own mount namespace. It returns the
+// inodes that it made read-only, since a job may be renaming things meanwhile.
+func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, l.Parents, []string{sharedMemory})), paths); err != nil {
-		return fmt.Errorf("making the file system read-only: %w", err)
+		return nil, fmt.Errorf("making the file system read-only: %w", err)
+	}
+	var failures []error
+	do := func(path string, with func(target int) error) int {
+		inode, err := cover(path, with)
+		failures = append(failures, err)
+		return inode
+	}
+	for _, path := range l.Pin {
+		do(path, func(target int) error { return bind(target, target, 0) })
+	}
+	var inodes []int
+	for _, path := range l.ReadOnly {
+		inodes = append(inodes, do(path, func(target int) error { return bind(target, target, readOnly) }))
+	}
+	for pair := range slices.Chunk(l.Overlay, 2) {
+		do(pair[0], func(target int) error { return overlay(target, pair[1]) })
 	}
 	granted := paths.existing(l.Read, l.Write, l.Sockets)
-	contents := map[string]string{}
-	var overlaid []string
-	for pair := range slices.Chunk(l.Overlay, 2) {
-		contents[pair[0]], overlaid = pair[1], append(overlaid, pair[0])
-	}
-	for _, step := range []struct {
-		paths []string
-		cover func(path string, target int) error
-	}{
-		{l.Pin, func(_ string, target int) error { return bind(target, target, 0) }},
-		{l.ReadOnly, func(_ string, target int) error { return bind(target, target, readOnly) }},
-		{overlaid, func(path string, target int) error { return overlay(target, contents[path]) }},
-		{slices.Concat(l.Mask, l.Hide), func(path string, target int) error { return mask(path, target, granted) }},
-	} {
-		for _, path := range step.paths {
-			target, err := beneath.Open(path, unix.O_NOFOLLOW)
-			if isAbsent(err) || errors.Is(err, unix.ELOOP) {
-				continue
-			}
-			if err == nil {
-				err = step.cover(path, target)
-				wire.CloseAll(target)
-			}
-			if err != nil && !errors.Is(err, unix.ENOENT) { // deleted meanwhile
-				return fmt.Errorf("covering %s: %w", path, err)
-			}
+	for i, path := range slices.Concat(l.Mask, l.Hide) {
+		inode := do(path, func(target int) error { return mask(path, target, granted) })
+		if i < len(l.MaskInodes) && l.MaskInodes[i] != 0 && l.MaskInodes[i] != inode {
+			failures = append(failures, fmt.Errorf("the secret file %s moved as the command was starting", path))
 		}
 	}
-	return nil
+	return inodes, errors.Join(failures...)
+}
+
+// cover mounts something on a path, and returns the inode that was there, or zero if none was.
+func cover(path string, with func(target int) error) (int, error) {
+	var stat unix.Stat_t
+	target, err := beneath.Open(path, unix.O_NOFOLLOW)
+	if err == nil {
+		defer unix.Close(target)
+		if err = errors.Join(unix.Fstat(target, &stat), with(target)); err == nil {
+			return int(stat.Ino), nil
+		}
+	}
+	if errors.Is(err, unix.ENOENT) || target < 0 && (isAbsent(err) || errors.Is(err, unix.ELOOP)) {
+		return 0, nil
+	}
+	return 0, fmt.Errorf("covering %s: %w", path, err)
 }
 
 // sealAllBut stops what Landlock doesn't see outside the writable roots: chmod,
@@ -128,11 +139,11 @@ func mask(path string, target int, granted []string) error {
 		defer unix.Close(null)
 		return bind(null, target, unopenable)
 	}
-	cover, err := newTmpfs()
+	blind, err := newTmpfs()
 	if err != nil {
 		return err
 	}
-	defer unix.Close(cover)
+	defer unix.Close(blind)
 	kept := map[string]int{}
 	defer roots(kept).close()
 	for _, inner := range beneath.Outermost(beneath.Those(granted, path)) {
@@ -143,19 +154,19 @@ func mask(path string, target int, granted []string) error {
 		tree, err := copyTree(source)
 		if err == nil {
 			kept[inner] = tree
-			err = makeMountPoint(beneath.Name(cover)+strings.TrimPrefix(inner, path), beneath.IsDir(source))
+			err = makeMountPoint(beneath.Name(blind)+strings.TrimPrefix(inner, path), beneath.IsDir(source))
 		}
 		if wire.CloseAll(source); err != nil {
 			return err
 		}
 	}
 	err = errors.Join(
-		unix.Chmod(beneath.Name(cover), 0o111),
-		unix.MountSetattr(cover, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}),
-		attach(cover, target),
+		unix.Chmod(beneath.Name(blind), 0o111),
+		unix.MountSetattr(blind, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: readOnly}),
+		attach(blind, target),
 	)
 	for inner, tree := range kept {
-		err = errors.Join(err, unix.MoveMount(tree, "", cover, "."+strings.TrimPrefix(inner, path), unix.MOVE_MOUNT_F_EMPTY_PATH))
+		err = errors.Join(err, unix.MoveMount(tree, "", blind, "."+strings.TrimPrefix(inner, path), unix.MOVE_MOUNT_F_EMPTY_PATH))
 	}
 	return err
 }

@@ -39,6 +39,8 @@ type launcher struct {
 	groundwork
 	// These are descriptors, or -1. They may be read once run has returned.
 	mounts, notifications int
+	// readOnly has the inode that was mounted at each of the launch's ReadOnly.
+	readOnly []int
 
 	work chan func() error
 	done chan error
@@ -97,7 +99,7 @@ func (t *launcher) confine(abi int, l *wire.Launch, stdin int) error {
 		return err
 	}
 	if t.ownMounts {
-		if err := arrangeMounts(l, paths); err != nil {
+		if t.readOnly, err = arrangeMounts(l, paths); err != nil {
 			return err
 		}
 	}

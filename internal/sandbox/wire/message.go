@@ -15,7 +15,7 @@ const (
 const (
 	Ready    Kind = iota + 10 // for a command; Files has its proxy listener, if there can be one
 	Start                     // Launch; Files has stdin, stdout and stderr
-	Started                   // Files has the terminal, if any, then a listener for each relayed port
+	Started                   // Files has the terminal, if any, then a listener for each relayed port; Inodes has what was mounted for each of ReadOnly
 	Failed                    // Text says why nothing ran; a keeper may send it too
 	Signal                    // send signal Number to the command's process group
 	Kill                      // end the whole tree
@@ -44,6 +44,7 @@ type Message struct {
 	Text   string
 	Launch Launch
 	Usage  Usage
+	Inodes []int
 	// Files are descriptors. Sending leaves them open; the receiver owns its copies.
 	Files []int
 }
@@ -66,6 +67,8 @@ type Launch struct {
 	// Pin can't be renamed, ReadOnly can't be changed and Mask can't be opened.
 	// All three take a mount namespace.
 	Pin, ReadOnly, Mask []string
+	// MaskInodes says what must be found at each of Mask, where it is not zero.
+	MaskInodes []int
 	// Overlay holds pairs of a path and the content that the command sees there.
 	Overlay []string
 
@@ -88,7 +91,9 @@ type Usage struct {
 	// Dirtied counts bytes bound for storage, and Cancelled those of them that
 	// were deleted first. Written counts the bytes of all write calls.
 	Dirtied, Cancelled, Written int
-	PIDs, Ports                 []int
+	// Partial says that some process kept these counts to itself.
+	Partial     bool
+	PIDs, Ports []int
 }
 
 func (m *Message) code(c *codec) {
@@ -97,7 +102,8 @@ func (m *Message) code(c *codec) {
 	c.texts(&m.Text)
 	u := &m.Usage
 	c.ints(&u.CPU, &u.Memory, &u.Dirtied, &u.Cancelled, &u.Written)
-	lists(c, c.ints, &u.PIDs, &u.Ports)
+	c.bools(&u.Partial)
+	lists(c, c.ints, &u.PIDs, &u.Ports, &m.Inodes)
 	if m.Kind != Start {
 		return
 	}
@@ -107,5 +113,5 @@ func (m *Message) code(c *codec) {
 	c.bools(&l.ReportDir, &l.Terminal, &l.TerminalInput, &l.Proxy, &l.Company, &l.Inspect,
 		&l.NoLandlock, &l.NoSeccomp, &l.NoMounts)
 	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Parents, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.Overlay, &l.Sockets)
-	lists(c, c.ints, &l.HostPorts)
+	lists(c, c.ints, &l.HostPorts, &l.MaskInodes)
 }
