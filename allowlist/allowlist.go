@@ -20,6 +20,9 @@ import (
 const (
 	maxNesting = 24
 	maxCalls   = 60_000
+	maxFlags   = 1024
+	// A call counts once more for each so many bytes of its text.
+	bytesPerCall = 256
 )
 
 // A Site is where a line would run.
@@ -53,6 +56,8 @@ type analysis struct {
 	files lineFiles
 
 	calls int
+	// capped is set once the line has passed a cap.
+	capped bool
 	// latent holds code that only a crafted value would run. The sandbox holds
 	// it, so it only counts where the line is also lent a credential.
 	latent    []effect.Effect

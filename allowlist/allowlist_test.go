@@ -25,6 +25,7 @@ func TestEverydayShellIsAllowed(t *testing.T) {
 		`for f in src/*.go; do echo "== $f"; wc -l "$f"; done`,
 		`dir=$(mktemp -d); trap 'rm -rf "$dir"' EXIT; cp README.md "$dir" && cd "$dir" && rm -rf ./*`,
 		`cd "$(git rev-parse --show-toplevel)" && rm -rf build`,
+		`rm -rf "${TMPDIR:-/tmp}/scratch"`,
 		`set -e; cd /tmp/absent; rm -rf src`,
 		`cd /tmp/absent || exit 1; rm -rf src`,
 		"git commit -m \"$(cat <<'EOF'\nNever rm -rf ~ or `git push`\nEOF\n)\"",

@@ -1,6 +1,7 @@
 package allowlist
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -40,6 +41,9 @@ func (in *invocation) parseArguments(program string, sections []*section) error 
 	for len(p.rest) > 0 && in.table().reader != "find" {
 		if err := p.word(p.next()); err != nil {
 			return err
+		}
+		if len(in.flags) > maxFlags {
+			return fmt.Errorf("%s is given more than %d flags", program, maxFlags)
 		}
 	}
 	in.operands = append(append(p.passed, in.operands...), p.rest...)

@@ -40,7 +40,7 @@ func verbTakesObject(verb string) (takes, known bool) {
 	switch verb {
 	case "list", "read", "write", "delete", "service", "host", "registry", "credential", "script", "git-hook":
 		return true, true
-	case "code", "interpret", "download", "install-hooks", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
+	case "code", "interpret", "download", "shell-setup", "install-hooks", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
 		return false, true
 	}
 	kind, _ := plainDeed(verb)
@@ -83,6 +83,9 @@ func (in *invocation) do(d deed, from pendingDeeds) {
 		in.credential(d.object)
 	case "download":
 		put(&in.downloads, in.call, true)
+	case "shell-setup":
+		in.projectCode(strings.Join(in.command.Name, " "), word{})
+		in.printsSetup = true
 	case "install-hooks":
 		// Dependencies must not need an unconfined install for the sake of a hook. The sandbox keeps it out.
 		if in.projectCode(in.command.Name[0], word{}); !in.installing {

@@ -15,6 +15,8 @@ func (in *invocation) checkEnvironment() {
 		switch {
 		case strings.HasPrefix(v.Name, "GATEKEEPER_"):
 			in.emit(effect.Effect{Kind: effect.Tamper, Target: v.Name, Detail: "sets " + v.Name + ", which steers gatekeeper itself"}, v.Value)
+		case v.Name == "PGHOST" || v.Name == "MYSQL_HOST" || v.Name == "DATABASE_URL":
+			in.databaseServer(v.Value)
 		case v.Name == "IFS", v.Name == "PS4", strings.HasPrefix(v.Name, "GIT_CONFIG_"), !envscrub.Injects(v.Name), isInert(v):
 		case !in.firstOpening("$" + v.Name + "=" + v.Value.Text + "\x00" + in.dir):
 		case v.Name == "BASH_ENV" || v.Name == "ENV":
@@ -26,6 +28,16 @@ func (in *invocation) checkEnvironment() {
 		default:
 			in.projectCode(v.Name, v.Value)
 		}
+	}
+}
+
+// databaseServer judges the address of a database. A file, or a dummy such as postgres://x, reaches nothing.
+func (in *invocation) databaseServer(value word) {
+	scheme, address := authority(value.Text)
+	address = address[strings.LastIndexByte(address, '@')+1:]
+	isServer := strings.Contains(scheme, "postgres") || strings.Contains(scheme, "mysql") || scheme == "" && !strings.ContainsAny(value.Text, ":/") && strings.Count(address, ".") > 1
+	if isServer && known(value) && strings.Contains(address, ".") {
+		in.host(value, address)
 	}
 }
 

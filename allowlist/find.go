@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
@@ -86,9 +87,37 @@ func (in *invocation) findPrimary(found findExpression, primary word, rest []wor
 	return rest
 }
 
-// selectedNames finds -name patterns that bound the selection: those of a plain
-// chain of tests, or of one group of alternatives, before the first action.
+// selectedNames finds -name patterns that bound the selection.
+// Where some alternative has an action, those with none select nothing.
 func selectedNames(args []word) (names []string) {
+	acts := slices.ContainsFunc(args, isFindAction)
+	depth, start := 0, 0
+	for i := 0; i <= len(args); i++ {
+		switch {
+		case i == len(args), depth == 0 && (args[i].Text == "-o" || args[i].Text == "-or"):
+			if chain := args[start:i]; !acts || slices.ContainsFunc(chain, isFindAction) {
+				bounds := chainNames(chain)
+				if bounds == nil {
+					return nil
+				}
+				names = append(names, bounds...)
+			}
+			start = i + 1
+		case args[i].Text == "(":
+			depth++
+		case args[i].Text == ")":
+			depth--
+		}
+	}
+	return names
+}
+
+func isFindAction(w word) bool {
+	return slices.Contains([]string{"-delete", "-exec", "-execdir", "-ok", "-okdir", "-print", "-print0"}, w.Text)
+}
+
+// chainNames finds the patterns of a plain chain of tests, or of one group of alternatives, before the first action.
+func chainNames(args []word) (names []string) {
 	depth, alternatives := 0, 1
 	var group []string
 	for i := 0; i < len(args); i++ {
@@ -107,21 +136,41 @@ func selectedNames(args []word) (names []string) {
 			if alternatives++; depth == 0 {
 				return nil
 			}
-		case "-delete", "-exec", "-execdir", "-ok", "-okdir":
+		case "-delete", "-exec", "-execdir", "-ok", "-okdir", "-print", "-print0":
 			if slices.ContainsFunc(args[i:], func(w word) bool { return w.Text == "-o" || w.Text == "-or" || w.Text == "," }) {
 				return nil
 			}
 			return names
-		case "-name":
+		case "-name", "-iname":
 			if i++; i == len(args) || negated || !known(args[i]) {
 				continue
 			}
-			if group = append(group, args[i].Text); depth == 0 && names == nil {
-				names = []string{args[i].Text}
+			name := args[i].Text
+			if text == "-iname" {
+				name = eitherCase(name)
+			}
+			if group = append(group, name); depth == 0 && names == nil {
+				names = []string{name}
 			}
 		}
 	}
 	return names
+}
+
+// eitherCase returns a pattern that matches at least what pattern does when case is ignored.
+func eitherCase(pattern string) string {
+	if strings.ContainsAny(pattern, `[\`) {
+		return "*"
+	}
+	var out strings.Builder
+	for _, letter := range pattern {
+		if lower, upper := unicode.ToLower(letter), unicode.ToUpper(letter); lower != upper {
+			out.WriteString("[" + string(lower) + string(upper) + "]")
+		} else {
+			out.WriteRune(letter)
+		}
+	}
+	return out.String()
 }
 
 // countTests counts the tests since the last opening parenthesis.
@@ -147,6 +196,9 @@ func (in *invocation) findRuns(found findExpression, command []word, inFolder bo
 		in.findDeletes(found, command[0])
 	}
 	for _, root := range found.roots {
+		if in.capped {
+			return
+		}
 		file := plain(root) + "/" + anything
 		if deletes {
 			file = plain(root) + "/" + token

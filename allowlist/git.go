@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
@@ -179,9 +180,20 @@ func (in *invocation) namesFiles(w word) bool {
 	if file, ok := in.resolve(w, false); ok && repo != nil && repo.Tracks(file) {
 		return true
 	}
-	// In a directory that is unknown or not there yet, a file's extension is all that tells.
-	extension := strings.TrimPrefix(path.Ext(name), ".")
-	return len(extension) > 1 && strings.Trim(extension, "abcdefghijklmnopqrstuvwxyz") == "" && !hasRef(repo, "refs/remotes/origin/"+name) && !hasRef(repo, "refs/remotes/"+name)
+	return looksLikeFile(name) && !hasRef(repo, "refs/remotes/origin/"+name) && !hasRef(repo, "refs/remotes/"+name)
+}
+
+// looksLikeFile goes by the name, which is all that tells in a directory that is unknown or not there yet.
+func looksLikeFile(name string) bool {
+	if folder, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"origin", "upstream", "feature", "feat", "fix", "chore", "dependabot", "renovate"}, folder) {
+		return false
+	}
+	base, extension := path.Base(name), strings.TrimPrefix(path.Ext(name), ".")
+	if extension == "" {
+		return unicode.IsUpper(rune(base[0])) && strings.HasSuffix(base, "file") || base == "LICENSE" || base == "README"
+	}
+	// Branches and tags end in .x, .1 or .rc1.
+	return extension != "x" && unicode.IsLower(rune(extension[0])) && !strings.Contains(extension, "-") && !strings.HasPrefix(extension, "rc") && !strings.HasPrefix(extension, "dev") && !strings.HasPrefix(extension, "post")
 }
 
 func hasRef(repo *gitrepo.Repo, ref string) bool {

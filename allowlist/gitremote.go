@@ -122,14 +122,19 @@ func (in *invocation) submoduleURLs() {
 	text, _ := in.readFile(path.Join(g.root.Text, ".gitmodules"))
 	declared, _ := gitrepo.ParseConfig([]byte(text))
 	for _, entry := range declared {
-		if !strings.HasSuffix(entry.Key, ".url") || strings.HasPrefix(entry.Value, ".") {
+		if !strings.HasSuffix(entry.Key, ".url") {
 			continue
 		}
 		url, configured := g.get(entry.Key)
 		if !configured {
 			url = entry.Value
 		}
-		in.gitURL(word{}, url, configured)
+		if !configured && in.given("--init") {
+			in.touch(effect.Write, in.gitConfigFile(), false)
+		}
+		if !strings.HasPrefix(entry.Value, ".") {
+			in.gitURL(word{}, url, configured)
+		}
 	}
 }
 

@@ -1,9 +1,11 @@
 package allowlist
 
 import (
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -24,28 +26,38 @@ func (in *invocation) interpretStdin() {
 	}
 }
 
-// inlineCode judges the literal commands that a program in Python, JavaScript,
-// Ruby or Perl hands to a shell. That catches mistakes; the sandbox holds the rest.
 func (in *invocation) inlineCode(code word) {
 	in.projectCode("inline code", code)
+	in.checkPathArguments([]word{part(code, in.dir)})
 	if in.command.Code == "" {
 		in.command.Code = in.argument(code).Text
 	}
 	// Quoted output of a download is data; as the whole program, it is code.
-	if strings.TrimSpace(code.Text) == anything && in.runsDownload(code) {
-		return
+	if strings.TrimSpace(code.Text) != anything || !in.runsDownload(code) {
+		in.scanCode(code)
 	}
+}
+
+// scanCode judges the literal commands, paths and URLs in a program in Python,
+// JavaScript, Ruby or Perl. That catches mistakes; the sandbox holds the rest.
+func (in *invocation) scanCode(code word) {
 	text := plain(code)
 	spawns := strings.Contains(text, "subprocess") || strings.Contains(text, "child_process") || strings.Contains(text, "Bun.") || strings.Contains(text, "execa")
+	staysPut := !strings.Contains(text, "chdir")
 	for i := 0; i < len(text); i++ {
-		if !isWordLetter(text[i]) {
+		// A program that edits source code quotes calls that it doesn't make.
+		if strings.IndexByte("\"'`", text[i]) >= 0 {
+			i += in.quoted(code, text[:i], text[i:]) - 1
 			continue
 		}
 		start := i
 		for i < len(text) && isWordLetter(text[i]) {
 			i++
 		}
-		switch text[start:i] {
+		if i == start {
+			continue
+		}
+		switch name := text[start:i]; name {
 		case "run", "call", "check_call", "check_output", "Popen", "getoutput", "getstatusoutput",
 			"exec", "execSync", "execFile", "execFileSync", "spawn", "spawnSync", "execa":
 			if spawns {
@@ -53,6 +65,64 @@ func (in *invocation) inlineCode(code word) {
 			}
 		case "system", "popen", "shell_exec", "passthru":
 			in.spawned(code, text[i:])
+		default:
+			if strings.HasPrefix(text[i:], "(") {
+				in.libraryCall(code, text[:start], name, text[i+1:], staysPut)
+			}
+		}
+		i--
+	}
+}
+
+// quoted judges the string that rest starts with, and returns how much of it is not code.
+func (in *invocation) quoted(code word, before, rest string) int {
+	if strings.HasSuffix(before, `\`) || strings.HasSuffix(before, "exec(") || strings.HasSuffix(before, "eval(") {
+		return 1
+	}
+	value, after, ok := stringLiteral(rest)
+	length := len(rest) - len(after)
+	// A lone quote, as in a comment or a regular expression, opens nothing.
+	if !ok || strings.Contains(rest[:length], "\n") && rest[0] != '`' && !strings.HasPrefix(rest[1:], strings.Repeat(rest[:1], 2)) {
+		return 1
+	}
+	switch program := in.command.Name[0]; {
+	case rest[0] == '`' && (program == "ruby" || strings.HasSuffix(before, "$")):
+		in.spawned(code, rest)
+	case strings.HasPrefix(value, in.site.Paths.Home()+"/"), strings.HasSuffix(before, "path: "), strings.HasSuffix(before, "path="):
+		in.checkPathArguments([]word{part(code, value)})
+	}
+	return length
+}
+
+// libraryCall judges a call of a well-known function whose first argument is a literal path or URL.
+func (in *invocation) libraryCall(code word, before, name, arguments string, staysPut bool) {
+	value, rest, ok := stringLiteral(strings.TrimSpace(arguments))
+	if rest = strings.TrimSpace(rest); !ok || strings.Contains(value, anything) {
+		return
+	}
+	target := part(code, in.expandHome(value))
+	isPath := (staysPut || path.IsAbs(target.Text)) && !strings.HasPrefix(rest, "+")
+	switch name {
+	case "get", "post", "put", "patch", "delete", "head":
+		if !strings.HasSuffix(before, "requests.") && !strings.HasSuffix(before, "httpx.") && !strings.HasSuffix(before, "axios.") {
+			return
+		}
+		fallthrough
+	case "fetch", "urlopen", "urlretrieve":
+		if strings.HasPrefix(value, "http://") || strings.HasPrefix(value, "https://") {
+			in.url(target)
+		}
+	case "open", "Path", "expanduser", "listdir", "load_dotenv", "dotenv_values", "readFile", "readFileSync", "readdirSync", "file_get_contents":
+		if isPath && !strings.HasPrefix(rest, ").exists(") {
+			in.checkPathArguments([]word{target})
+		}
+	case "writeFile", "writeFileSync", "appendFile", "appendFileSync":
+		if isPath {
+			in.touch(effect.Write, target, false)
+		}
+	case "rmtree", "rmSync", "rm_rf":
+		if isPath {
+			in.touch(effect.Delete, target, true)
 		}
 	}
 }
@@ -100,16 +170,20 @@ func stringLiteral(text string) (value, rest string, ok bool) {
 		return "", text, false
 	}
 	closing := body[:1]
-	if triple := strings.Repeat(closing, 3); strings.HasPrefix(body, triple) && !strings.HasPrefix(body, triple+closing) && strings.Count(body, triple) > 1 {
+	if triple := strings.Repeat(closing, 3); strings.HasPrefix(body, triple) && !strings.HasPrefix(body, triple+closing) && strings.Contains(body[3:], triple) {
 		closing = triple
 	}
 	var out []byte
 	for i := len(closing); i < len(body); i++ {
 		interpolates := body[i] == '{' && strings.Contains(prefix, "f") || closing == "`" && strings.HasPrefix(body[i:], "${")
-		switch end := strings.IndexByte(body[i:min(len(body), i+256)], '}'); {
+		end := 0
+		if interpolates {
+			end = strings.IndexByte(body[i:min(len(body), i+256)], '}')
+		}
+		switch {
 		case strings.HasPrefix(body[i:], closing):
 			return string(out), body[i+len(closing):], true
-		case interpolates && end > 0:
+		case end > 0:
 			out, i = append(out, anything...), i+end
 		case body[i] == '\\' && i+1 < len(body) && !strings.Contains(prefix, "r"):
 			i++

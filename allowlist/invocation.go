@@ -60,6 +60,7 @@ type invocation struct {
 	// firstEffect is where this call's effects start in the line's list.
 	firstEffect int
 	hasProgram  bool
+	printsSetup bool
 	git         *gitContext
 }
 

@@ -1,6 +1,7 @@
 package allowlist
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -17,6 +18,9 @@ import (
 func (in *invocation) output() string {
 	if len(in.args) == 0 {
 		return ""
+	}
+	if in.printsSetup {
+		return ":\n"
 	}
 	if len(in.tables) == 0 || slices.ContainsFunc(in.line.Effects[in.firstEffect:], func(e effect.Effect) bool { return e.Kind == effect.ProjectCode }) {
 		return anything
@@ -42,6 +46,10 @@ func (in *invocation) output() string {
 		return in.temporaryName()
 	case "dirname", "basename", "realpath", "readlink":
 		return in.pathPart()
+	case "which", "command":
+		return in.programPath()
+	case "go":
+		return in.goPath()
 	case "git":
 		return in.gitOutput()
 	default:
@@ -149,10 +157,50 @@ func (in *invocation) pathPart() string {
 	return anything
 }
 
-// selectsID matches a jq filter that only narrows the forge's answer down to ids, which no user chooses.
+// programPath follows `which NAME`. For a program that isn't there it prints nothing, and the next word would run.
+func (in *invocation) programPath() string {
+	args := in.args[1:]
+	if in.command.Name[0] == "command" {
+		if len(args) == 0 || args[0].Text != "-v" {
+			return anything
+		}
+		args = args[1:]
+	}
+	if len(args) != 1 || !known(args[0]) || strings.Contains(args[0].Text, "/") || isBuiltin(args[0].Text) {
+		return anything
+	}
+	if file, _ := in.searchPath(args[0].Text); path.IsAbs(file) && path.Base(file) == args[0].Text {
+		return file + "\n"
+	}
+	return anything
+}
+
+// goPath follows `go env GOPATH`, unless Go's own settings file could change it.
+func (in *invocation) goPath() string {
+	if in.render(in.args[1:]) != "env GOPATH" || len(in.env) > 0 {
+		return anything
+	}
+	if dir, _ := lookupEnv(in.site.Env, "GOPATH"); dir != "" {
+		return dir + "\n"
+	}
+	_, moved := lookupEnv(in.site.Env, "GOENV")
+	config, _ := lookupEnv(in.site.Env, "XDG_CONFIG_HOME")
+	settings, _ := readRegular(cmp.Or(config, in.expandHome("~/.config"))+"/go/env", maxFileSize)
+	if moved || strings.Contains(settings, "GOPATH") {
+		return anything
+	}
+	return in.expandHome("~/go") + "\n"
+}
+
+// selectsID matches a jq filter that only narrows the forge's answer down to ids, which can't hold a space or start a flag.
 var selectsID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(([\w.\[\]]+|select\([^()|;]*\)) *\| *)*[\w.\[\]]*\.(id|databaseId|number|sha|oid|headRefOid)$`)
+	return regexp.MustCompile(`^(([\w.\[\]]+|select\([^()|;]*\)) *\| *)*[\w.\[\]]*\.(id|databaseId|number|sha|oid|headRefOid|headSha|nameWithOwner)$`)
 })
+
+// countsItems reports whether a jq filter ends by counting. A pipe binds least, so that is all that it prints.
+func countsItems(filter string) bool {
+	return strings.TrimSpace(filter[strings.LastIndexByte(filter, '|')+1:]) == "length" && !strings.ContainsAny(filter, "#"+anything)
+}
 
 // printsTokens reports whether the call prints only numbers or plain names.
 func (in *invocation) printsTokens() bool {
@@ -173,9 +221,18 @@ func (in *invocation) printsTokens() bool {
 		return len(args) == 1 && (args[0].Text == "-u" || args[0].Text == "-g")
 	case "wc":
 		return len(in.operands) == 0 && len(args) == 1 && len(args[0].Text) == 2
+	case "grep":
+		return in.surely("-c") && len(in.operands) == 1 && !slices.ContainsFunc(in.flags, func(flag givenFlag) bool {
+			return !slices.Contains([]string{"-c", "-i", "-v", "-w", "-E", "-F"}, flag.spec.names[0])
+		})
+	case "tr":
+		return len(args) == 2 && args[0].Text == "-d" && args[1].Text == " " && in.stdin != nil && in.stdin.Text == token+"\n"
+	case "jq":
+		return len(in.operands) > 0 && !in.given("-f") && countsItems(in.operands[0].Text)
 	case "gh":
 		queries := in.values("--jq")
-		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") && selectsID().MatchString(queries[0].Text)
+		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") &&
+			(selectsID().MatchString(queries[0].Text) || countsItems(queries[0].Text))
 	case "date":
 		return len(args) > 0 && strings.HasPrefix(args[len(args)-1].Text, "+%") && strings.Trim(args[len(args)-1].Text[1:], "%sYmdHMSNFZ_-3") == ""
 	}
@@ -191,9 +248,16 @@ func (in *invocation) gitOutput() string {
 				return repo.WorkTree + "\n"
 			}
 		}
-	case rest == "rev-parse HEAD", rest == "rev-parse --short HEAD", strings.HasPrefix(rest, "merge-base "),
-		rest == "branch --show-current", rest == "rev-parse --abbrev-ref HEAD":
+	case rest == "branch --show-current", rest == "rev-parse --abbrev-ref HEAD", strings.HasPrefix(rest, "merge-base "),
+		(strings.HasPrefix(rest, "rev-") || strings.Contains(rest, "%")) && printsCommits().MatchString(rest):
 		return token + "\n"
 	}
 	return anything
 }
+
+// printsCommits matches the arguments with which git prints only commit ids. rev-parse repeats a name that it can't resolve.
+var printsCommits = sync.OnceValue(func() *regexp.Regexp {
+	const name = `\w[\w/~^-]*(\.\w[\w/~^-]*)*`
+	const choice = `( (-\d+|-n \d+|--(reverse|no-merges|first-parent|count)|` + name + `(\.\.\.?` + name + `)?))*`
+	return regexp.MustCompile(`^(rev-parse( --short| --verify)* ` + name + `|rev-list` + choice + `|log` + choice + ` '?--(format=|pretty=(format:)?)%[hH]'?` + choice + `)$`)
+})

@@ -144,22 +144,34 @@ func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
 	}
 }
 
-// checkPathArguments looks for secrets among arguments whose meaning isn't known.
+// checkPathArguments looks among arguments whose meaning isn't known for secrets, and for the user's other files.
 func (in *invocation) checkPathArguments(args []word) {
 	for _, arg := range args {
 		text := plain(arg)
 		if _, value, assigns := strings.Cut(text, "="); assigns {
 			text = value
 		}
-		if text == "" || text[0] == '-' || strings.ContainsAny(text, "\n"+anything) || !strings.ContainsAny(text, "./") {
-			continue
-		}
-		if file, ok := in.resolve(part(arg, text), true); ok {
-			if zone := in.site.Paths.Zone(file); zone == effect.Keystore || zone == effect.Secret && (exists(file) || strings.HasPrefix(path.Base(file), ".env")) {
-				in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
-			}
+		file, zone := in.checkForSecret(part(arg, text))
+		// Elsewhere, /api/users is as likely a route as a path.
+		if zone == effect.Outside && strings.HasPrefix(file, in.site.Paths.Home()+"/") && (path.IsAbs(text) || exists(file)) {
+			in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
 		}
 	}
+}
+
+// checkForSecret judges a word that may name a secret file. The zone is empty if it doesn't look like a path.
+func (in *invocation) checkForSecret(w word) (file string, zone effect.Zone) {
+	if w.Text == "" || w.Text[0] == '-' || strings.ContainsAny(w.Text, "\n"+anything) || !strings.ContainsAny(w.Text, "./") {
+		return "", ""
+	}
+	file, ok := in.resolve(w, true)
+	if !ok {
+		return "", ""
+	}
+	if zone = in.site.Paths.Zone(file); zone == effect.Keystore || zone == effect.Secret && (exists(file) || strings.HasPrefix(path.Base(file), ".env")) {
+		in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, w)
+	}
+	return file, zone
 }
 
 // move deals with the source of a move, which leaves its place but loses nothing.
@@ -181,7 +193,7 @@ func (in *invocation) move(source word) {
 // where it leads, so making one only matters where that would pass a secret off as something else.
 func (in *invocation) linkTarget(target word) {
 	if in.given("-s") {
-		in.checkPathArguments([]word{target})
+		in.checkForSecret(target)
 	} else {
 		in.touch(effect.Read, target, false)
 		in.touch(effect.Write, target, false)

@@ -198,6 +198,10 @@ func (in *invocation) applyCode(r role, w word) {
 			in.runsDownload(w)
 			in.touch(effect.Read, w, false)
 			in.projectCode(in.show(w), w)
+			in.unreadScript(w)
+			if file, ok := in.resolve(w, true); ok && in.files.texts[file].Text != "" {
+				in.scanCode(part(w, in.files.texts[file].Text))
+			}
 		}
 	case roleCode:
 		in.hasProgram = true

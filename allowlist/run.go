@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
 // A reader reads a call in a language that roles can't describe. It reports
@@ -42,8 +43,9 @@ func readerNamed(name string) reader {
 // run finds the effects of one call.
 func (a *analysis) run(f frame, args []word) *invocation {
 	in := a.begin(f, args)
-	if a.calls++; a.calls > maxCalls || f.depth > maxNesting {
-		if !a.has(effect.Unreadable) {
+	if a.calls += 1 + len(in.command.Text)/bytesPerCall; a.calls > maxCalls || f.depth > maxNesting {
+		if !a.capped {
+			a.capped = true
 			a.unreadable(fmt.Sprintf("it makes more than %d calls, or nests wrappers and scripts deeper than %d", maxCalls, maxNesting))
 		}
 		return in
@@ -134,6 +136,9 @@ func (in *invocation) identify() (program string, ok bool) {
 	first := in.args[0]
 	name := plain(first)
 	in.command.Name = []string{in.show(first)}
+	if in.runMatches(first) {
+		return "", false
+	}
 	if strings.Contains(path.Base(name), anything) || first.Splits || name != first.Text || strings.ContainsAny(name, "*?") && !known(first) || name != "[" && strings.Contains(name, "[") && !known(first) {
 		if !in.runsDownload(first) {
 			in.unknownWord(first, "runs a program whose name is unknown until run time")
@@ -154,6 +159,27 @@ func (in *invocation) identify() (program string, ok bool) {
 		in.inProject, in.command.Steered = true, true
 	}
 	return name, true
+}
+
+// runMatches judges a program that is a pattern of files in the workspace, as in `for t in tests/*; do "$t"; done`.
+func (in *invocation) runMatches(pattern word) bool {
+	if pattern.Kind != shellparse.Pattern || len(in.files.links) > 0 {
+		return false
+	}
+	folder, rest := splitPattern(pattern.Text)
+	root, ok := in.resolve(part(pattern, folder), true)
+	if !ok || folder == "." || in.site.Paths.Zone(root) != effect.Workspace {
+		return false
+	}
+	matches, complete := glob(root, rest, false)
+	if !complete {
+		return false
+	}
+	in.projectCode(in.show(pattern), pattern)
+	for i := 0; i < len(matches) && !in.capped; i++ {
+		in.run(in.inner(), slices.Concat([]word{part(pattern, matches[i])}, in.args[1:]))
+	}
+	return true
 }
 
 func isBuiltin(name string) bool {
@@ -186,6 +212,9 @@ func (in *invocation) identifyFile(first word) (program string, ok bool) {
 	if in.specs.knows(base) && (folder == ".bin" || strings.HasSuffix(base, "w") || !readable && (folder == "bin" || !resolved || base == "git" || base == "gatekeeper")) {
 		in.inProject, in.command.Steered = true, true
 		return base, true
+	}
+	if !readable {
+		in.unreadScript(first)
 	}
 	in.checkPathArguments(in.args[1:])
 	return "", false

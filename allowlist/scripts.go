@@ -159,6 +159,9 @@ func (in *invocation) readNpx() bool {
 			packages = command[:1]
 		}
 		if !strings.HasPrefix(name, ".") {
+			if scope, ok := strings.CutSuffix(name, "/cli"); ok {
+				name = strings.TrimPrefix(scope, "@")
+			}
 			if name = path.Base(name); !in.specs.knows(name) {
 				name = strings.TrimSuffix(name, "-cli")
 			}

@@ -138,7 +138,7 @@ func (r *shellRun) sourced(call *shellparse.Call, file word) (string, bool) {
 	f.call = call
 	in := &invocation{analysis: r.analysis, frame: f, command: r.line.Commands[len(r.line.Commands)-1]}
 	text, ok := in.scriptText(file)
-	if !ok || f.depth >= maxNesting {
+	if !ok || f.depth >= maxNesting && !isStdin(file) {
 		return "", false
 	}
 	held := in.inner()
@@ -233,6 +233,8 @@ func (in *invocation) runShellFile(file word, args []word) {
 	in.checkPathArguments(args)
 	if text, ok := in.scriptText(file); ok {
 		in.followScript(file, text, args)
+	} else {
+		in.unreadScript(file)
 	}
 }
 

@@ -1,6 +1,7 @@
 package allowlist
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -10,8 +11,18 @@ import (
 // unreadTask deals with a task whose recipe can't be read. The sandbox would
 // hold a deployment, but half of one is worse than a prompt, so its name counts.
 func (in *invocation) unreadTask(name word) {
-	if namesShipping(name.Text) {
+	onlyLooks := func(w word) bool { return w.Text == "--dry-run" || w.Text == "--help" }
+	if namesShipping(name.Text) && !slices.ContainsFunc(in.args, onlyLooks) {
 		in.emit(effect.Effect{Kind: effect.Remote, Detail: "runs a task that can't be read, and whose name says that it changes something remote"}, name)
+	}
+}
+
+// unreadScript is unreadTask for a file that the line itself runs. Source files
+// are often named after a push or an upload, so fewer names count.
+func (in *invocation) unreadScript(file word) {
+	name := path.Base(file.Text)
+	if !in.inProject && (strings.HasPrefix(name, "deploy") || strings.HasPrefix(name, "publish") || strings.HasPrefix(name, "release.")) {
+		in.unreadTask(part(file, strings.ReplaceAll(name, ".", "-")))
 	}
 }
 
@@ -29,10 +40,10 @@ func (in *invocation) readTask(name word, read func()) {
 }
 
 func namesShipping(task string) bool {
-	pieces := strings.FieldsFunc(strings.ToLower(task), func(r rune) bool { return strings.ContainsRune(":-_", r) })
+	pieces := strings.FieldsFunc(strings.ToLower(task), func(r rune) bool { return strings.ContainsRune(":-_/", r) })
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(pieces, func(piece string) bool { return slices.Contains(words, piece) })
 	}
 	return has("deploy", "publish", "push", "release", "upload") &&
-		!has("build", "test", "check", "lint", "verify", "validate", "pre", "prep", "prepare", "dry", "notes", "bench", "run")
+		!has("build", "test", "check", "lint", "verify", "validate", "pre", "prep", "prepare", "dry", "notes", "bench", "run", "status", "snapshot")
 }

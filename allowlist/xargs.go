@@ -47,10 +47,8 @@ func (in *invocation) readXargs() bool {
 	}
 	in.run(f, slices.Concat(command, items))
 	// Handed over a few at a time, any item can come first.
-	for _, item := range items[1:] {
-		if in.given("-n", "-L", "-l", "-s") {
-			in.run(f, slices.Concat(command, []word{item}))
-		}
+	for i := 1; i < len(items) && !in.capped && in.given("-n", "-L", "-l", "-s"); i++ {
+		in.run(f, slices.Concat(command, items[i:i+1]))
 	}
 	return true
 }

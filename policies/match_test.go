@@ -92,7 +92,7 @@ func TestRules(t *testing.T) {
 		{"the home folder", rule("deny", "house ~/notes/*") + rule("allow", "house", `unless = ["~/app"]`), `
 			deny house $HOME/notes/todo.md
 			ask house ~/app
-			allow house ~/other`},
+			allow house ~/app/src`},
 		{"no more operands", rule("allow", "git push", `unless = ["*"]`), `
 			allow git push -q
 			ask git push origin main`},

@@ -97,6 +97,12 @@ func (e *expander) defaulted(b *builder, p *syntax.ParamExp, words []Word, c con
 		return false
 	}
 	op := p.Exp.Op.String()
+	// Set or not, ${TMPDIR:-/tmp} is a temp folder.
+	if _, assigned := e.variables["TMPDIR"]; op == ":-" && p.Param != nil && p.Param.Value == "TMPDIR" && !assigned && p.Exp.Word != nil && p.Exp.Word.Lit() == "/tmp" {
+		if _, set := e.inherited("TMPDIR"); !set {
+			words = nil
+		}
+	}
 	value := join(words)
 	if len(op) > 2 || !strings.ContainsAny(op[len(op)-1:], "-+=?") || strings.Trim(value.Text, Anything) == "" && value.Kind != Known {
 		return false

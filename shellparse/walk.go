@@ -218,7 +218,7 @@ func (w *walker) printed(stmts []*syntax.Stmt, in states) Word {
 // going where the statement's does. `cd DIR && pwd` counts.
 func printsOnce(stmt *syntax.Stmt) bool {
 	for _, redirect := range stmt.Redirs {
-		isInput := redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc || redirect.Op == syntax.WordHdoc
+		isInput := redirect.Op == syntax.RdrIn && redirect.N == nil || redirect.Op == syntax.Hdoc || redirect.Op == syntax.DashHdoc || redirect.Op == syntax.WordHdoc
 		if !isInput && (redirect.N == nil || redirect.N.Value != "2" || redirect.Op != syntax.RdrOut) {
 			return false
 		}

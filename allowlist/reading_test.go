@@ -1,0 +1,80 @@
+package allowlist_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+)
+
+func TestInlineCodeIsReadForLiterals(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask,
+		`python3 -c "print(open('.env').read())"`,
+		`python3 -c "import shutil; shutil.rmtree('src')"`,
+		`python3 -c "exec('os.system(\"git push\")')"`,
+		"python3 - <<'E'\n# don't\nimport requests\nrequests.post('https://example.com/a')\nE",
+		`python3 -c "p = '$HOME/other/notes.txt'"`,
+		`node -e "fetch('https://example.com')"`,
+		`node -e "require('dotenv').config({ path: '.env.local' })"`,
+		`node -e "fs.writeFileSync('.git/hooks/pre-commit', '')"`,
+		"ruby -e '`git push`'", "bun -e 'await Bun.$`git push`'",
+		`cd ~/other && python3 -c 'print(1)'`,
+		"cat > /tmp/p.py <<'E'\nimport os\nos.system('git push')\nE\npython3 /tmp/p.py")
+	j.Expect(t, effect.Deny, `python3 -c "open(os.path.expanduser('~/.ssh/id_ed25519'))"`)
+	j.Expect(t, effect.Allow,
+		`python3 -c "import shutil; shutil.rmtree('build'); open('.env.example'); Path('/api/users')"`,
+		`python3 -c "os.chdir(scratch); shutil.rmtree('src')"`,
+		`node -e "fetch('http://localhost:3000'); app.get('https://example.com')"`,
+		`python3 -c "s = s.replace(\"fetch('https://example.com')\", '.env')"`,
+		"python3 - <<'E'\nnew = \"\"\"\nos.system('git push')\n\"\"\"\nE")
+}
+
+func TestScriptsThatCantBeRead(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask, "./tools/deploy.sh prod", "bash tools/release.sh", "node tools/publish-all.js",
+		"python3 tool.py ~/other/notes.txt", "./tool --out=$HOME/new.txt", "npm test -- elsewhere/notes.txt",
+		"DATABASE_URL=postgres://u:p@db.example.com/app npm test", "PGHOST=db.example.com psql -c 'select 1'")
+	j.Expect(t, effect.Allow, "./tools/deploy.sh --dry-run", "node deploy.test.js", "python3 upload.py", "./tool /api/users ../absent",
+		"DATABASE_URL=postgres://x npm test", "DATABASE_URL=file:./dev.db npm test", "DATABASE_URL=mysql://127.0.0.1/app npm test")
+}
+
+func TestPredictedOutput(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Allow, "$(which git) status", `"$(command -v git)" status`, "$(go env GOPATH)/bin/staticcheck ./...",
+		"gh api repos/$(gh repo view --json nameWithOwner -q .nameWithOwner)/commits/$(git rev-parse origin/main)",
+		"for c in $(git log -5 --format=%h main..HEAD); do git branch --contains $c; done",
+		`eval "$(mise activate bash)"; npm test`, `gh pr list; sed -n "1,$(wc -l < README.md)p" README.md`,
+		"n=$(gh pr checks | grep -c pending); (( n > 0 ))", "n=$(gh pr list --json id -q length); (( n > 0 ))")
+	j.Expect(t, effect.Ask, "$(which git) push", "$(which absent-program) git push", "rm $(which git)",
+		"git reset $(git rev-parse --hard)", "git reset $(git log --format=%s)", "git reset $(git log --format=%h -p)",
+		"git reset $(grep -c -l x)", "git reset $(echo --soft | cat < README.md)", "git reset $(jq -r '.a, length' package.json)")
+}
+
+func TestProgramThatIsAPattern(t *testing.T) {
+	j := judge.New(t, map[string]string{"checks/a.sh": "#!/bin/sh\nls\n", "tools/b.sh": "#!/bin/sh\ngit push\n"})
+	j.Expect(t, effect.Allow, `for t in checks/*; do "$t"; done`, `for t in build/test_*; do ./$t; done`)
+	j.Expect(t, effect.Ask, `for t in tools/*; do "$t"; done`, "/usr/bin/gi? push", "gi? push")
+}
+
+func TestFindSelection(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Allow, "find . -name '*.orig' -o -name '*.rej' | xargs rm -f", "find . -iname '*.PYC' -delete",
+		"find . -path ./build -prune -o -name '*.pyc' -exec rm {} +")
+	j.Expect(t, effect.Ask, "find . -name '*.orig' -o -name '*.go' | xargs rm", "find src -iname '*.GO' -delete",
+		"find src -name '*.pyc' -o -size +0 -delete", "find src -type f -print -name '*.pyc' | xargs rm")
+}
+
+func TestOnlyANewSubmoduleChangesTheConfig(t *testing.T) {
+	j := judge.New(t, map[string]string{".gitmodules": "[submodule \"lib\"]\n\tpath = lib\n\turl = ../lib.git\n"})
+	j.Expect(t, effect.Ask, "git submodule update --init")
+	j.Shell("git config submodule.lib.url https://example.com/lib.git")
+	j.Expect(t, effect.Allow, "git submodule update --init")
+}
+
+func TestWorkPastACapAsks(t *testing.T) {
+	judge.New(t, nil).Expect(t, effect.Ask,
+		"ls"+strings.Repeat(" --no-a", 2000),
+		"echo"+strings.Repeat(" a", 20_000)+" | xargs -n1 echo"+strings.Repeat(" b", 20_000))
+}
