@@ -9,6 +9,7 @@ package allowlist
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/pathguard"
@@ -65,6 +66,8 @@ type analysis struct {
 	finds     map[*shellparse.Call]findExpression
 	// opened holds the scripts that have been read, which also ends their cycles.
 	opened map[string]bool
+	// pathDirs holds what Specs.absent has said of each folder.
+	pathDirs map[string]*sync.Map
 }
 
 func (a *analysis) unreadable(why string) {

@@ -130,5 +130,9 @@ func exists(name string) bool {
 
 func isExecutable(name string) bool {
 	var stat syscall.Stat_t
-	return syscall.Stat(name, &stat) == nil && stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Mode&0o111 != 0
+	return syscall.Stat(name, &stat) == nil && isProgram(&stat)
+}
+
+func isProgram(stat *syscall.Stat_t) bool {
+	return stat.Mode&syscall.S_IFMT == syscall.S_IFREG && stat.Mode&0o111 != 0
 }

@@ -3,6 +3,7 @@ package allowlist_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
@@ -77,4 +78,16 @@ func TestWorkPastACapAsks(t *testing.T) {
 	judge.New(t, nil).Expect(t, effect.Ask,
 		"ls"+strings.Repeat(" --no-a", 2000),
 		"echo"+strings.Repeat(" a", 20_000)+" | xargs -n1 echo"+strings.Repeat(" b", 20_000))
+}
+
+func TestANewProgramOnPathIsSeen(t *testing.T) {
+	j := judge.New(t, map[string]string{"tool": "#!/bin/sh\ngit push\n", "~/bin/other": ""})
+	time.Sleep(50 * time.Millisecond) // until the folder is old enough to be remembered
+	const line = "PATH=~/bin:$PATH ls"
+	j.Expect(t, effect.Allow, line, line)
+	j.Shell("ln -s ~/app/later ~/bin/ls")
+	time.Sleep(50 * time.Millisecond)
+	j.Expect(t, effect.Allow, line, line)
+	j.Shell("mv tool later")
+	j.Expect(t, effect.Ask, line)
 }

@@ -219,30 +219,3 @@ func (in *invocation) identifyFile(first word) (program string, ok bool) {
 	in.checkPathArguments(in.args[1:])
 	return "", false
 }
-
-// searchPath reports whether PATH leads a name to a file that the project controls.
-func (in *invocation) searchPath(name string) (file string, planted bool) {
-	search, _ := in.variable(&in.site, "PATH")
-	for dir := range strings.SplitSeq(search, ":") {
-		if !path.IsAbs(dir) {
-			if in.dir == "" {
-				return name, true
-			}
-			dir = in.dir + "/" + dir
-		}
-		if strings.Contains(dir, anything) {
-			return name, true
-		}
-		candidate := concrete(dir) + "/" + name
-		if !isExecutable(candidate) && !in.files.touched(path.Clean(candidate)) {
-			continue
-		}
-		file, resolved := in.resolve(part(word{}, candidate), true)
-		if !resolved {
-			return name, true
-		}
-		zone := in.site.Paths.Zone(file)
-		return file, zone == effect.Workspace || zone == effect.Temp || zone == effect.Writable || zone == effect.Cache
-	}
-	return "", false
-}

@@ -57,9 +57,9 @@ func readText(files fs.FS, name string) (string, error) {
 	return string(data), nil
 }
 
-// checkUserFile reads a whole file as TOML, so that finding its tables by their
-// headers can't misread it. It returns the text with its headers in the first column.
-func checkUserFile(file, text string) (string, error) {
+// splitUserFile reads a whole file as TOML, so that finding its tables by their
+// headers can't misread it.
+func splitUserFile(file, text string) ([]*section, error) {
 	lines := strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n")
 	for i, line := range lines {
 		lines[i] = strings.Trim(line, " \t\r")
@@ -68,29 +68,30 @@ func checkUserFile(file, text string) (string, error) {
 	var whole map[string]any
 	if err := toml.Unmarshal([]byte(text), &whole); err != nil {
 		line, why := explainTOML(err)
-		return "", fmt.Errorf("%s:%d: %s", file, line, why)
+		return nil, fmt.Errorf("%s:%d: %s", file, line, why)
 	}
 	if version, ok := whole["version"].(int64); !ok || version != specVersion {
-		return "", fmt.Errorf("%s:1: a spec file must start with version = %d, the latest that this gatekeeper reads", file, specVersion)
+		return nil, fmt.Errorf("%s:1: a spec file must start with version = %d, the latest that this gatekeeper reads", file, specVersion)
 	}
 	delete(whole, "version")
-	for _, sec := range splitSections(nil, file, text) {
+	sections := splitSections(nil, &specFile{file, func() (string, error) { return text, nil }}, []byte(text))
+	for _, sec := range sections {
 		keys, ok := whole[sec.header].(map[string]any)
 		if !ok || len(sec.path()) == 0 {
-			return "", sec.errorf(0, `not a table name; write one as [program] or ["program subcommand"], with its flags and cases inline`)
+			return nil, sec.errorf(0, `not a table name; write one as [program] or ["program subcommand"], with its flags and cases inline`)
 		}
 		// The decoder matches keys without regard to case.
 		for key := range keys {
 			if _, known := reflect.TypeFor[writtenTable]().FieldByNameFunc(func(field string) bool { return strings.ToLower(field) == key }); !known {
-				return "", sec.errorf(lineOf(sec.body, key), "unknown key %q", key)
+				return nil, sec.errorAt(key, "unknown key %q", key)
 			}
 		}
 		delete(whole, sec.header)
 	}
 	for key := range whole {
-		return "", fmt.Errorf("%s:%d: the key %q stands outside any table", file, lineOf(text, key)+1, key)
+		return nil, fmt.Errorf("%s:%d: the key %q stands outside any table", file, lineOf(text, key)+1, key)
 	}
-	return text, nil
+	return sections, nil
 }
 
 // lineOf counts the lines of text before the first mention of word.
@@ -103,8 +104,12 @@ func lineOf(text, word string) int {
 }
 
 func (sec *section) decode() (*writtenTable, error) {
+	_, body, err := sec.around()
+	if err != nil {
+		return nil, err
+	}
 	var written writtenTable
-	if err := toml.NewDecoder(strings.NewReader(sec.body)).DisallowUnknownFields().Decode(&written); err != nil {
+	if err := toml.NewDecoder(strings.NewReader(body)).DisallowUnknownFields().Decode(&written); err != nil {
 		line, why := explainTOML(err)
 		return nil, sec.errorf(line-1, "%s", why)
 	}

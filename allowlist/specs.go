@@ -2,15 +2,14 @@ package allowlist
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gatekeeper/gatekeeper/internal/filecache"
 )
 
 // Specs is a set of command specs. It is safe for concurrent use.
@@ -20,21 +19,8 @@ type Specs struct {
 	synonyms map[string]string
 	// patterns lists the keys of programs and synonyms that hold a *.
 	patterns []string
-}
-
-// A section is one table of a spec file. It is parsed on first use, since a
-// process without a daemon can't afford to parse them all.
-type section struct {
-	file, header, body string
-	// before is the file's text up to the body, for line numbers.
-	before string
-
-	split sync.Once
-	words []string
-
-	compile sync.Once
-	table   *table
-	err     error
+	// absent holds the programs that each folder on PATH is known to lack.
+	absent filecache.Cache[*sync.Map]
 }
 
 // NewSpecs reads the built-in specs, and then the *.toml files in each of the
@@ -42,7 +28,7 @@ type section struct {
 // doesn't exist is skipped. The user's specs are checked in full.
 func NewSpecs(builtin fs.FS, userDirs ...string) (*Specs, error) {
 	s := &Specs{programs: make(map[string][]*section, 1024), synonyms: make(map[string]string, 256)}
-	sections, err := readSections(builtin, "")
+	sections, err := indexBuiltin(builtin)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +44,7 @@ func NewSpecs(builtin fs.FS, userDirs ...string) (*Specs, error) {
 }
 
 func (s *Specs) addUserDir(dir string) error {
-	sections, err := readSections(os.DirFS(dir), dir)
+	sections, err := readUserDir(dir)
 	if err != nil {
 		return err
 	}
@@ -85,8 +71,8 @@ func (s *Specs) checkSections(sections []*section) error {
 		}
 		for program := range strings.SplitSeq(sec.program(), "|") {
 			for _, other := range s.programs[mainName(program)] {
-				if other != sec && other.header == sec.header && len(other.before) <= len(sec.before) {
-					faults = append(faults, sec.errorf(0, "the table stands in %s too", other.file))
+				if other != sec && other.header == sec.header && other.start <= sec.start {
+					faults = append(faults, sec.errorf(0, "the table stands in %s too", other.file.name))
 				}
 			}
 		}
@@ -104,48 +90,6 @@ func (s *Specs) sections() []*section {
 		}
 	}
 	return all
-}
-
-func readSections(files fs.FS, dir string) ([]*section, error) {
-	entries, err := fs.ReadDir(files, ".")
-	if err != nil && (dir == "" || !errors.Is(err, fs.ErrNotExist)) {
-		return nil, fmt.Errorf("read the command specs in %s: %w", dir, err)
-	}
-	var sections []*section
-	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), ".toml") || strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		file := filepath.Join(dir, entry.Name())
-		text, err := readText(files, entry.Name())
-		if err == nil && dir != "" {
-			text, err = checkUserFile(file, text)
-		}
-		if err != nil {
-			return nil, err
-		}
-		sections = splitSections(sections, file, text)
-	}
-	return sections, nil
-}
-
-func splitSections(sections []*section, file, text string) []*section {
-	for at := strings.Index(text, "\n["); at >= 0; {
-		rest := text[at+2:]
-		end := strings.IndexByte(rest, '\n')
-		if end < 0 {
-			end = len(rest)
-		}
-		header, _, _ := strings.Cut(rest[:end], "]")
-		sec := &section{file: file, header: strings.Trim(header, `"' `), body: rest[end:], before: text[:at+2+end]}
-		sections = append(sections, sec)
-		next := strings.Index(sec.body, "\n[")
-		if next < 0 {
-			break
-		}
-		sec.body, at = sec.body[:next], len(sec.before)+next
-	}
-	return sections
 }
 
 func (s *Specs) add(sec *section) {
@@ -190,22 +134,6 @@ func (s *Specs) program(name string) (string, []*section) {
 func (s *Specs) knows(program string) bool {
 	_, sections := s.program(program)
 	return len(sections) > 0
-}
-
-func (sec *section) program() string {
-	program, _, _ := strings.Cut(sec.header, " ")
-	return program
-}
-
-// path returns the words of the table's name: the program, then each subcommand.
-func (sec *section) path() []string {
-	sec.split.Do(func() { sec.words = strings.Fields(sec.header) })
-	return sec.words
-}
-
-// errorf places a fault at a line of the table, counted from its header.
-func (sec *section) errorf(line int, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: [%s]: %s", sec.file, strings.Count(sec.before, "\n")+1+line, sec.header, fmt.Sprintf(format, args...))
 }
 
 // matchName reports whether word is one of the names in a word of a header.

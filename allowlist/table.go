@@ -1,7 +1,6 @@
 package allowlist
 
 import (
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -74,7 +73,7 @@ func (s *Specs) inherited(sec *section, depth int) (*writtenTable, error) {
 	}
 	model := s.named(own.Like)
 	if model == nil || depth > maxNesting {
-		return nil, sec.errorf(lineOf(sec.body, "like"), "like = %q names no other table, or leads back here", own.Like)
+		return nil, sec.errorAt("like", "like = %q names no other table, or leads back here", own.Like)
 	}
 	base, err := s.inherited(model, depth+1)
 	if err != nil {
@@ -116,7 +115,7 @@ type compiler struct {
 
 func (c *compiler) fault(word, format string, args ...any) {
 	if c.err == nil {
-		c.err = c.section.errorf(lineOf(c.section.body, word), "%s", fmt.Sprintf(format, args...))
+		c.err = c.section.errorAt(word, format, args...)
 	}
 }
 

@@ -11,8 +11,10 @@ package pathguard
 
 import (
 	"fmt"
+	"maps"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -43,7 +45,8 @@ type Guard struct {
 	gitDir string
 
 	// regions give each path its zone: the nearest one above it decides.
-	regions map[string]effect.Zone
+	regions       map[string]effect.Zone
+	sortedRegions func() []string
 	// guarded overrides regions. Its keys are folded.
 	guarded map[string]*fixed
 	// above lists, for each folded folder, the guarded paths below it.
@@ -83,6 +86,7 @@ func New(config Config) (*Guard, error) {
 		cacheUsers: make(map[string]string, 100),
 		watched:    map[string]filecache.Stamp{},
 	}
+	g.sortedRegions = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(g.regions)) })
 	if g.home, err = Resolve("", dirs.Home); err != nil {
 		return nil, fmt.Errorf("the home folder: %w", err)
 	}

@@ -2,7 +2,6 @@ package pathguard
 
 import (
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,7 +47,7 @@ func (g *Guard) Layout() Layout {
 		l.Worktrees = append(l.Worktrees, g.gitDir)
 	}
 	files := presence{}
-	for _, path := range slices.Sorted(maps.Keys(g.regions)) {
+	for _, path := range g.sortedRegions() {
 		switch zone := g.regions[path]; {
 		case zone == effect.Cache && (files.has(path) || g.onPath(g.cacheUsers[path])):
 			l.Caches = append(l.Caches, path)
@@ -86,8 +85,8 @@ func (g *Guard) Layout() Layout {
 
 // changeable reports whether some grant would let a command replace path.
 func (g *Guard) changeable(path string) bool {
-	zone := g.baseZone(parentOf(path))
-	return zone == effect.Workspace || zone == effect.Temp || zone == effect.Cache || zone == effect.Writable
+	zone := g.region(parentOf(path))
+	return zone == effect.Workspace || zone == effect.Temp || zone == effect.Cache || covers(g.write, parentOf(path))
 }
 
 // onPath is asked for a dozen programs in each Layout, so it remembers: a tool

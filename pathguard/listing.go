@@ -1,14 +1,12 @@
 package pathguard
 
 import (
-	"errors"
-	"io"
 	"io/fs"
-	"os"
+	"runtime"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"sync"
+	"sync/atomic"
 
 	"github.com/gatekeeper/gatekeeper/internal/filecache"
 )
@@ -20,6 +18,8 @@ type listing struct {
 	entries []listingEntry
 	// notable holds the entries that a search must look at whatever the policy says.
 	notable []listingEntry
+	// folders names those that a search goes into.
+	folders []string
 	cut     bool
 }
 
@@ -47,24 +47,38 @@ func list(dir string) listing {
 	return l
 }
 
+// listAll lists many folders, on several threads if that pays.
+func listAll(dirs []string) []listing {
+	const perThread = 48
+	lists := make([]listing, len(dirs))
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(dirs); i = int(next.Add(1)) - 1 {
+			lists[i] = list(dirs[i])
+		}
+	}
+	var others sync.WaitGroup
+	for range min(len(dirs)/perThread, runtime.GOMAXPROCS(0)-1) {
+		others.Go(work)
+	}
+	work()
+	others.Wait()
+	return lists
+}
+
 func readListing(dir string) (listing, error) {
-	file, err := os.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	entries, err := readEntries(dir, maxListing)
 	if err != nil {
 		return listing{}, err
 	}
-	defer file.Close()
-	entries, err := file.ReadDir(maxListing)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return listing{}, err
-	}
-	l := listing{entries: make([]listingEntry, len(entries)), cut: len(entries) == maxListing}
-	for i, entry := range entries {
-		l.entries[i] = listingEntry{entry.Name(), entry.Type()}
-	}
+	l := listing{entries: entries, cut: len(entries) >= maxListing}
 	slices.SortFunc(l.entries, func(a, b listingEntry) int { return strings.Compare(a.name, b.name) })
 	for _, entry := range l.entries {
-		if isNotable(entry) {
+		if name := fold(entry.name); isProjectName(name) || secrecyOf(name) != notSecret {
 			l.notable = append(l.notable, entry)
+		}
+		if entry.kind == fs.ModeDir && !listed(unsearchedFolders, entry.name) {
+			l.folders = append(l.folders, entry.name)
 		}
 	}
 	return l, nil

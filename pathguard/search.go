@@ -19,51 +19,55 @@ const (
 	maxSearchedEntries = 20_000
 )
 
-// generatedFolders are large, and hold nothing that the user put there.
-const generatedFolders = dependencyFolders + " __pycache__ .venv venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .cache target Pods"
+// unsearchedFolders are large, and hold nothing that the user put there.
+const unsearchedFolders = dependencyFolders + " .git __pycache__ .venv venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .cache target Pods"
 
-func isNotable(entry listingEntry) bool {
-	if entry.kind == fs.ModeDir && !listed(generatedFolders, entry.name) {
-		return true
-	}
-	name := fold(entry.name)
-	return name[0] == '.' || strings.HasPrefix(name, "opencode.") || secrecyOf(name) != notSecret
-}
+// isProjectName reports whether a folded name could be one of projectFiles, or their folder.
+func isProjectName(name string) bool { return name[0] == '.' || strings.HasPrefix(name, "opencode.") }
 
 // search adds the secrets, project files and repositories in the work trees.
 func (g *Guard) search(l *Layout) {
+	// So many folders are listed at once, which bounds the reading past maxSearchedEntries.
+	const batch = 128
 	queue, entries := slices.Clone(g.trees), 0
-	for i := 0; i < len(queue); i++ {
-		if i == maxSearchedFolders || entries > maxSearchedEntries {
+	for done := 0; done < len(queue); {
+		if done == maxSearchedFolders || entries > maxSearchedEntries {
 			l.Partial = true
 			return
 		}
-		dir := queue[i]
-		listing := list(dir)
-		entries += len(listing.entries)
-		l.Partial = l.Partial || listing.cut
-		g.addGlobbedSecrets(l, dir, listing)
-		for _, entry := range listing.notable {
-			path, name := dir+"/"+entry.name, fold(entry.name)
-			if name == ".git" {
-				g.protectRepo(l, dir)
-				continue
-			}
-			if name[0] == '.' || strings.HasPrefix(name, "opencode.") {
-				g.protectProjectFiles(l, path, name, entry.kind)
-			}
-			if secrecyOf(name) != notSecret {
-				g.addIfSecret(l, path, entry.kind)
-			}
-			if entry.kind == fs.ModeDir && len(queue) <= maxSearchedFolders && !isGenerated(name) && !slices.Contains(g.trees, path) {
-				queue = append(queue, path)
+		for _, listing := range listAll(queue[done:min(len(queue), done+batch, maxSearchedFolders)]) {
+			dir := queue[done]
+			done, entries = done+1, entries+len(listing.entries)
+			g.searchFolder(l, dir, listing)
+			for _, name := range listing.folders {
+				if len(queue) > maxSearchedFolders {
+					break
+				}
+				if path := dir + "/" + name; !slices.Contains(g.trees, path) {
+					queue = append(queue, path)
+				}
 			}
 		}
 	}
 }
 
-// isGenerated is only for hidden folders: isNotable has left out the others.
-func isGenerated(name string) bool { return name[0] == '.' && listed(generatedFolders, name) }
+func (g *Guard) searchFolder(l *Layout, dir string, listing listing) {
+	l.Partial = l.Partial || listing.cut
+	g.addGlobbedSecrets(l, dir, listing)
+	for _, entry := range listing.notable {
+		path, name := dir+"/"+entry.name, fold(entry.name)
+		if name == ".git" {
+			g.protectRepo(l, dir)
+			continue
+		}
+		if isProjectName(name) {
+			g.protectProjectFiles(l, path, name, entry.kind)
+		}
+		if secrecyOf(name) != notSecret {
+			g.addIfSecret(l, path, entry.kind)
+		}
+	}
+}
 
 // addGlobbedSecrets tries a glob's last component on each name, before the costlier whole.
 func (g *Guard) addGlobbedSecrets(l *Layout, dir string, listing listing) {

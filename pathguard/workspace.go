@@ -50,6 +50,9 @@ func tooWide(dir, home string) bool {
 
 // listed reports whether name is one of the words in list.
 func listed(list, name string) bool {
+	if !strings.Contains(list, name) {
+		return false
+	}
 	for word := range strings.FieldsSeq(list) {
 		if word == name {
 			return true

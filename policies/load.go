@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
@@ -156,9 +157,16 @@ func (l *loader) readSpecs() error {
 		folders = append(folders, folder)
 	}
 	var err error
-	l.p.specs, err = allowlist.NewSpecs(commands.FS, folders...)
+	if len(folders) == 0 {
+		l.p.specs, err = builtinSpecs()
+	} else {
+		l.p.specs, err = allowlist.NewSpecs(commands.FS, folders...)
+	}
 	return err
 }
+
+// builtinSpecs is shared, so that a table is parsed once for all of a daemon's policies.
+var builtinSpecs = sync.OnceValues(func() (*allowlist.Specs, error) { return allowlist.NewSpecs(commands.FS) })
 
 // forbidsUserSpecs names the file that does. A spec decides which effects a
 // command has, so the user's could hide from the system's layer what it restricts.
