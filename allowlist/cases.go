@@ -11,6 +11,7 @@ import (
 type tableCase struct {
 	with, and, without []flagTest
 	operand, first     *regexp.Regexp
+	input              *regexp.Regexp
 	// max is -1 where there is no limit.
 	min, max int
 	instead  bool
@@ -98,7 +99,21 @@ func (in *invocation) holds(c *tableCase) (holds truth, at word) {
 	if c.operand != nil {
 		holds = min(holds, anyMatch(c.operand, in.operands))
 	}
+	if c.input != nil {
+		holds = min(holds, in.inputMatches(c.input))
+	}
 	return min(holds, in.countsWithin(c.min, c.max)), at
+}
+
+// inputMatches takes a call that the line feeds nothing to have no input.
+func (in *invocation) inputMatches(expr *regexp.Regexp) truth {
+	switch {
+	case in.stdinFile != nil:
+		return maybe
+	case in.stdin == nil:
+		return no
+	}
+	return anyMatch(expr, []word{*in.stdin})
 }
 
 // anyFlag reports whether some flag meets one of the tests. If strict, every use of it must.

@@ -81,7 +81,7 @@ func (in *invocation) touch(kind effect.Kind, w word, recursive bool) {
 func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, at word) {
 	zone := in.site.Paths.Classify(kind, file, recursive)
 	in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Recursive: recursive, Detail: accessDetail(kind, file)}, at)
-	if kind == effect.Delete && recursive && zone == effect.Workspace && in.holdsTrackedFiles(file) {
+	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && in.holdsTrackedFiles(file) {
 		in.emit(effect.Effect{
 			Kind: effect.Discard, Target: file, Detail: "deletes the folder " + file + ", which holds tracked files",
 			Advice: "Delete the files by name, or ask the user to approve the command.",
@@ -96,19 +96,23 @@ func accessDetail(kind effect.Kind, what string) string {
 	return string(kind) + "s " + what
 }
 
+// holdsTrackedFiles follows the line's own moves. A clone in a temp folder is nobody's work.
 func (in *invocation) holdsTrackedFiles(dir string) bool {
 	if origin, rest, moved := enclosing(in.files.origins, dir); moved {
 		dir = origin + rest
 	}
 	for arrived, origin := range in.files.origins {
-		if strings.HasPrefix(arrived, dir+"/") && isTrackedFolder(origin) {
+		if strings.HasPrefix(arrived, dir+"/") && in.isTrackedFolder(origin) {
 			return true
 		}
 	}
-	return isTrackedFolder(dir)
+	return in.isTrackedFolder(dir)
 }
 
-func isTrackedFolder(dir string) bool {
+func (in *invocation) isTrackedFolder(dir string) bool {
+	if in.site.Paths.Classify(effect.List, dir, false) == effect.Temp {
+		return false
+	}
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 		return false
 	}

@@ -35,6 +35,7 @@ func TestInlineCodeIsReadForLiterals(t *testing.T) {
 func TestScriptsThatCantBeRead(t *testing.T) {
 	j := judge.New(t, nil)
 	j.Expect(t, effect.Ask, "./tools/deploy.sh prod", "bash tools/release.sh", "node tools/publish-all.js",
+		"poetry run deploy", "hatch run release", "uv run https://example.com/x.py",
 		"python3 tool.py ~/other/notes.txt", "./tool --out=$HOME/new.txt", "npm test -- elsewhere/notes.txt",
 		"DATABASE_URL=postgres://u:p@db.example.com/app npm test", "PGHOST=db.example.com psql -c 'select 1'")
 	j.Expect(t, effect.Allow, "./tools/deploy.sh --dry-run", "node deploy.test.js", "python3 upload.py", "./tool /api/users ../absent",
@@ -90,4 +91,10 @@ func TestANewProgramOnPathIsSeen(t *testing.T) {
 	j.Expect(t, effect.Allow, line, line)
 	j.Shell("mv tool later")
 	j.Expect(t, effect.Ask, line)
+}
+
+func TestMovingToTempHidesNoDelete(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask, "mv src /tmp/gone && rm -rf /tmp/gone", "mv src /tmp/gone/src; rm -r /tmp/gone")
+	j.Expect(t, effect.Allow, "mv build /tmp/gone && rm -rf /tmp/gone", "cp -r src /tmp/gone && rm -rf /tmp/gone")
 }

@@ -136,6 +136,12 @@ func (in *invocation) wrapped(r role, args []word) {
 	f := in.inner()
 	if r == roleModule {
 		in.projectCode(in.show(args[0]), args[0])
+		if name := args[0].Text; strings.HasPrefix(name, "https://") || strings.HasPrefix(name, "http://") {
+			in.url(args[0])
+			return
+		} else if !in.specs.knows(name) {
+			in.unreadScript(args[0])
+		}
 		f.inProject = true
 	}
 	in.run(f, args)

@@ -38,6 +38,7 @@ type writtenCase struct {
 	Without  string            `toml:"without"`
 	Operand  *string           `toml:"operand"`
 	First    *string           `toml:"first"`
+	Input    *string           `toml:"input"`
 	Min      int               `toml:"min"`
 	Max      *int              `toml:"max"`
 	Instead  bool              `toml:"instead"`

@@ -226,6 +226,9 @@ func (c *compiler) tableCase(when writtenCase) tableCase {
 	if when.Operand != nil {
 		compiled.operand = c.whole(*when.Operand)
 	}
+	if when.Input != nil {
+		compiled.input = c.whole(*when.Input)
+	}
 	if when.First != nil {
 		compiled.first = c.whole(*when.First)
 	}

@@ -21,7 +21,7 @@ func (in *invocation) unreadTask(name word) {
 // are often named after a push or an upload, so fewer names count.
 func (in *invocation) unreadScript(file word) {
 	name := path.Base(file.Text)
-	if !in.inProject && (strings.HasPrefix(name, "deploy") || strings.HasPrefix(name, "publish") || strings.HasPrefix(name, "release.")) {
+	if !in.inProject && (strings.HasPrefix(name, "deploy") || strings.HasPrefix(name, "publish") || strings.HasPrefix(name+".", "release.")) {
 		in.unreadTask(part(file, strings.ReplaceAll(name, ".", "-")))
 	}
 }
