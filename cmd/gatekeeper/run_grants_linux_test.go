@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/clitest"
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/redact"
 )
 
 // approved runs a command that must first be refused, and then approved.
@@ -63,6 +64,30 @@ func TestPrivateFoldersReplaceTheSharedOnes(t *testing.T) {
 	bothWays(t, files, func(t *testing.T, bed *clitest.Bed) {
 		if got := bed.Gatekeeper("run", "--", "./build"); !strings.HasPrefix(got.Stdout, "yes yes no "+bed.Home) {
 			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestAMaskedSecretGetsInNobodysWay(t *testing.T) {
+	testbed.NeedPrograms(t, "node")
+	const watch = `const fs = require("fs"), name = fs.readdirSync(".").find(n => n.endsWith("env"))
+		fs.watch(name, () => console.log("changed")); fs.writeFileSync("/dev/null", "x")
+		setTimeout(() => { console.log(fs.statSync(name).isFile()); process.exit() }, 100)`
+	bothWays(t, map[string]string{"watch.js": watch}, func(t *testing.T, bed *clitest.Bed) {
+		if got := bed.Gatekeeper("run", "--json", "--", "true"); !strings.Contains(got.Stdout, `"tier":"full"`) {
+			testbed.Lacks(t, "the full tier")
+		}
+		bed.Write(".env", "GREETING=hello\n")
+		for command, want := range map[string]string{"grep -rl hello --exclude-dir=.git 2>&1": "README.md\n", "node watch.js": "false\n"} {
+			if got := bed.Gatekeeper("run", "--", command); got.Stdout != want || got.Exit != 0 {
+				t.Errorf("%s: got %+v", command, got)
+			}
+		}
+		if got := bed.Gatekeeper("run", "--", `grep -rh REDACTED --exclude-dir=.git`); !redact.HasPlaceholder(got.Stdout) {
+			t.Errorf("the stand-in is no placeholder: %+v", got)
+		}
+		if bed.Gatekeeper("run", "--", "mkdir copy; find . -maxdepth 1 -type f -exec cp {} copy \\;"); strings.Contains(bed.Shell("ls -A copy"), ".env") {
+			t.Error("the stand-in was copied")
 		}
 	})
 }

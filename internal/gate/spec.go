@@ -23,6 +23,9 @@ import (
 // InsideVariable is set for every command that gatekeeper runs.
 const InsideVariable = "GATEKEEPER_INSIDE"
 
+// secretStandIn has the form of redact's placeholders, so that it is never written back.
+const secretStandIn = "[REDACTED-BY-GATEKEEPER:withheld]\n"
+
 // baseSpec holds all that doesn't depend on whether the command is confined.
 func (r *run) baseSpec() sandbox.Spec {
 	ruling, launch, limits := r.ruling, r.launch, r.ruling.Policy.Limits
@@ -62,6 +65,11 @@ func (r *run) baseSpec() sandbox.Spec {
 			spec.Remove = append(spec.Remove, e.Target)
 		}
 	}
+	// A search of the workspace shouldn't fail for a secret on its way. Any other
+	// line could copy the stand-in, and pass it off as the file.
+	if !slices.ContainsFunc(ruling.Line.Effects, doesMoreThanLook) {
+		spec.SecretText = secretStandIn
+	}
 	if ruling.Policy.Sandbox.Tier == string(sandbox.Full) {
 		spec.Tier = sandbox.Full
 	}
@@ -77,6 +85,10 @@ func opaque(e effect.Effect) bool {
 		return e.Zone == ""
 	}
 	return false
+}
+
+func doesMoreThanLook(e effect.Effect) bool {
+	return opaque(e) || e.Kind != effect.Read && e.Kind != effect.List && e.Zone != effect.Stream
 }
 
 // confine fills in the paths and ports that a grant stands for.

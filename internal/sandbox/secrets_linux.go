@@ -46,6 +46,7 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 			}
 		}
 	}
+	l.MaskText = s.SecretText
 	held, excludes := map[string]int{}, map[string]string{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Secrets, strays)))) {
 		if !mayRead(l, path) || slices.Contains(s.Write, path) || s.Vouched && beneath.Any(path, s.Remove) {

@@ -71,6 +71,8 @@ type Spec struct {
 	// Protect lists what may be read but not changed, whether or not it exists.
 	// An entry in Read or Write for that very path, or one below it, opens it.
 	Hide, Secrets, Protect []string
+	// SecretText, if set, is what Secrets read as. Else they can't be opened.
+	SecretText string
 	// GitConfig lets harmless keys through to a protected git config.
 	GitConfig bool
 	// AsideDir receives what a command put in a protected place. It should be

@@ -44,7 +44,15 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 	}
 	granted := paths.existing(l.Read, l.Write, l.Sockets)
 	for i, path := range slices.Concat(l.Mask, l.Hide) {
-		inode := do(path, func(target int) error { return mask(path, target, granted) })
+		inode := do(path, func(target int) error {
+			switch {
+			case beneath.IsDir(target):
+				return maskFolder(path, target, granted)
+			case i < len(l.Mask) && l.MaskText != "":
+				return overlay(target, l.MaskText)
+			}
+			return maskFile(target)
+		})
 		if i < len(l.MaskInodes) && l.MaskInodes[i] != 0 && l.MaskInodes[i] != inode {
 			failures = append(failures, fmt.Errorf("the secret file %s moved as the command was starting", path))
 		}
@@ -129,16 +137,21 @@ func overlay(target int, content string) error {
 	return bind(int(file.Fd()), target, readOnly)
 }
 
-// mask closes a file, or covers a folder with one that has only the granted paths below it.
-func mask(path string, target int, granted []string) error {
-	if !beneath.IsDir(target) {
-		null, err := unix.Open(os.DevNull, unix.O_PATH|unix.O_CLOEXEC, 0)
-		if err != nil {
+// maskFile covers a file with a device, which loaders of .env files pass over. Each
+// write to /dev/null would wake those that watch the file, and restart a dev server.
+func maskFile(target int) error {
+	device, err := unix.Open("/dev/full", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		if device, err = unix.Open(os.DevNull, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
 			return err
 		}
-		defer unix.Close(null)
-		return bind(null, target, unopenable)
 	}
+	defer unix.Close(device)
+	return bind(device, target, unopenable)
+}
+
+// maskFolder covers a folder with one that has only the granted paths below it.
+func maskFolder(path string, target int, granted []string) error {
 	blind, err := newTmpfs()
 	if err != nil {
 		return err
