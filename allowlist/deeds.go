@@ -114,6 +114,10 @@ func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingD
 			e.Kind = effect.UnknownWord
 		}
 	}
+	if in.typedAt > 0 && in.typedAt == in.depth && from.because != "" {
+		in.record(e, from.at)
+		return
+	}
 	in.emit(e, from.at)
 }
 

@@ -202,8 +202,8 @@ func (in *invocation) findRuns(found findExpression, command []word, inFolder bo
 		file := plain(root) + "/" + anything
 		if deletes {
 			file = plain(root) + "/" + token
-		} else if len(found.names) == 1 && strings.HasPrefix(found.names[0], ".") {
-			file += "/" + strings.TrimRight(found.names[0], "*")
+		} else if name := found.hiddenName(); name != "" {
+			file += "/" + name
 		}
 		f := in.inner()
 		if inFolder {
@@ -245,6 +245,14 @@ func (in *invocation) findDeletes(found findExpression, at word) {
 			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file}, at)
 		}
 	}
+}
+
+// hiddenName returns the start of the name where one kind of dot file is selected, such as .env*.
+func (f findExpression) hiddenName() string {
+	if len(f.names) == 1 && strings.HasPrefix(f.names[0], ".") {
+		return strings.TrimRight(f.names[0], "*")
+	}
+	return ""
 }
 
 // isFiltered reports whether the expression has any test that narrows it down.

@@ -176,5 +176,5 @@ func (in *invocation) gitConfigFile() word {
 func isHarmlessGitKey(key string) bool {
 	key = gitrepo.CanonicalKey(key)
 	name := key[strings.LastIndexByte(key, '.')+1:]
-	return key == "user.name" || key == "user.email" || strings.HasPrefix(key, "branch.") && (name == "merge" || name == "rebase" || name == "description")
+	return gitrepo.IsPreference(key) || strings.HasPrefix(key, "branch.") && (name == "merge" || name == "rebase" || name == "description")
 }

@@ -4,9 +4,11 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -39,6 +41,9 @@ func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
 	if name := path.Base(rest); strings.HasPrefix(name, ".env") && !strings.Contains(rest, "/") && len(matches) == 0 && matchesName(name, ".env.local") {
 		matches = append(matches, path.Join(root, ".env.local"))
 	}
+	if kind == effect.Delete && recursive && zone == effect.Workspace && strings.Trim(rest, "*/") == "" {
+		in.emptiesFolder(root, matches, w)
+	}
 	for _, file := range matches {
 		// `grep x *` doesn't mean the link that leads out of the workspace, and the sandbox keeps it from following.
 		if zone == effect.Workspace && kind != effect.Delete && kind != effect.Write && strings.Trim(rest, "*/") == "" && guard.Classify(kind, file, recursive) == effect.Outside {
@@ -46,6 +51,13 @@ func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
 		} else if kind == effect.Delete || kind == effect.Write || guard.Classify(kind, file, recursive) != zone || zone == effect.Outside || zone == effect.Device {
 			in.touchFile(kind, file, recursive, w)
 		}
+	}
+}
+
+// emptiesFolder judges `rm -r src/*` as it would `rm -r src`, but for the hidden files that stay.
+func (in *invocation) emptiesFolder(dir string, matches []string, at word) {
+	if repo := gitrepo.Find(dir); repo != nil && slices.ContainsFunc(matches, repo.Tracks) {
+		in.discardsFolder(dir, "empties", at)
 	}
 }
 

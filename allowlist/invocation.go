@@ -32,6 +32,8 @@ type frame struct {
 	// inProject is set inside project code, where what can't be read is
 	// contained, and so asks nothing.
 	inProject bool
+	// typedAt is the depth of a call that is project code, yet stands in the line itself, as after npx.
+	typedAt int
 	// installing is set inside the scripts that a package manager runs by itself.
 	installing bool
 	depth      int
@@ -133,6 +135,10 @@ func (in *invocation) emit(e effect.Effect, at word) {
 			return
 		}
 	}
+	in.record(e, at)
+}
+
+func (in *invocation) record(e effect.Effect, at word) {
 	e.Command, e.Span = in.command, in.spanAt(at)
 	in.line.Effects = append(in.line.Effects, e)
 }

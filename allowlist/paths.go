@@ -82,14 +82,18 @@ func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, a
 	zone := in.site.Paths.Classify(kind, file, recursive)
 	in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Recursive: recursive, Detail: accessDetail(kind, file)}, at)
 	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && in.holdsTrackedFiles(file) {
-		in.emit(effect.Effect{
-			Kind: effect.Discard, Target: file, Detail: "deletes the folder " + file + ", which holds tracked files",
-			Advice: "Delete the files by name, or ask the user to approve the command.",
-		}, at)
+		in.discardsFolder(file, "deletes", at)
 	}
 	if (kind == effect.Write || kind == effect.Delete) && zone != effect.Stream && (kind == effect.Delete || !isDir(file)) {
 		in.files.change(file)
 	}
+}
+
+func (in *invocation) discardsFolder(dir, verb string, at word) {
+	in.emit(effect.Effect{
+		Kind: effect.Discard, Target: dir, Detail: verb + " the folder " + dir + ", which holds tracked files",
+		Advice: "Delete the files by name, or ask the user to approve the command.",
+	}, at)
 }
 
 func accessDetail(kind effect.Kind, what string) string {

@@ -98,3 +98,13 @@ func TestMovingToTempHidesNoDelete(t *testing.T) {
 	j.Expect(t, effect.Ask, "mv src /tmp/gone && rm -rf /tmp/gone", "mv src /tmp/gone/src; rm -r /tmp/gone")
 	j.Expect(t, effect.Allow, "mv build /tmp/gone && rm -rf /tmp/gone", "cp -r src /tmp/gone && rm -rf /tmp/gone")
 }
+
+func TestOtherSpellingsGetTheSameVerdict(t *testing.T) {
+	j := judge.New(t, map[string]string{"packages/core/pyproject.toml": ""})
+	j.Shell("mkdir logs; touch logs/.keep; git add logs; touch logs/a")
+	j.Expect(t, effect.Ask, "rm -rf src/*", "find . -name '.env*' | xargs cat", "find . -name .env | xargs -I{} cat {}",
+		"npx lerna exec -- ls", "bundle exec rails credentials:show", "npx someone/prettier", "npx https://example.com/tsc",
+		"pip install someone/core", "npm install src/", "pip install https://example.com/a.whl", "git config core.pager x", "git push origin -h")
+	j.Expect(t, effect.Allow, "rm -rf logs/* build/*", "find . -name '.eslintrc*' | xargs cat", "npx @biomejs/biome check",
+		"pip install dist/*.whl", "pip install -e 'packages/core[dev]'", "git config pull.rebase true", "gh pr create -h")
+}

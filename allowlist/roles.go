@@ -142,7 +142,9 @@ func (in *invocation) wrapped(r role, args []word) {
 		} else if !in.specs.knows(name) {
 			in.unreadScript(args[0])
 		}
-		f.inProject = true
+		if f.inProject = true; !in.inProject {
+			f.typedAt = f.depth
+		}
 	}
 	in.run(f, args)
 }
@@ -267,11 +269,21 @@ func (in *invocation) data(w word) {
 
 func (in *invocation) dependency(w word) {
 	text := strings.TrimPrefix(w.Text, "file:")
-	if text == "." || strings.HasPrefix(text, ".[") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || path.IsAbs(text) {
+	if text == "." || strings.HasPrefix(text, ".[") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || path.IsAbs(text) || in.isOwnPackage(text) {
 		in.touch(effect.Read, part(w, text), false)
 		return
 	}
 	in.emit(effect.Effect{Kind: effect.Install, Target: in.show(w), Detail: "adds the dependency " + in.show(w)}, w)
+}
+
+// isOwnPackage knows an archive, and the folder of a Python project. To npm, any other a/b is a repository.
+func (in *invocation) isOwnPackage(name string) bool {
+	if strings.ContainsAny(name, ":@"+anything) {
+		return false
+	}
+	folder, _, _ := strings.Cut(name, "[")
+	return strings.HasSuffix(name, ".whl") || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz") ||
+		in.dir != "" && strings.Contains(folder, "/") && (exists(in.dir+"/"+folder+"/pyproject.toml") || exists(in.dir+"/"+folder+"/setup.py"))
 }
 
 // mode catches a chmod mode that sets setuid or setgid, or lets everyone write.

@@ -97,7 +97,9 @@ func (in *invocation) runAs(program string) {
 
 func (in *invocation) onlyAsksForHelp() bool {
 	last := in.args[len(in.args)-1]
-	return len(in.args) == len(in.command.Name)+1 && (last.Text == "--help" || last.Text == "--version") && len(in.operands) == 0
+	// To a program such as shutdown, -h is an order.
+	short := last.Text == "-h" && len(in.command.Name) > 1 && !slices.ContainsFunc(in.tables, func(t *table) bool { return t.flags["-h"] != nil })
+	return len(in.args) == len(in.command.Name)+1 && (last.Text == "--help" || last.Text == "--version" || short) && len(in.operands) == 0
 }
 
 // interpret turns a parsed call into effects: its directory first, since all else depends on it.

@@ -170,8 +170,9 @@ func (in *invocation) readNpx() bool {
 	}
 	alwaysFetches := slices.Contains(in.command.Name, "dlx") || in.command.Name[0] == "pnpx"
 	for _, p := range packages {
-		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") || in.isInstalled(p.Text)
-		wellKnown := !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && len(command) > 0 && in.specs.knows(command[0].Text)
+		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") || strings.HasPrefix(p.Text, "node_modules/") || in.isInstalled(p.Text)
+		isRepository := strings.Contains(p.Text, ":") || strings.Contains(p.Text, "/") && p.Text[0] != '@'
+		wellKnown := !isRepository && !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && len(command) > 0 && in.specs.knows(command[0].Text)
 		if alwaysFetches || !local && !wellKnown {
 			in.emit(effect.Effect{
 				Kind: effect.Install, Target: in.show(p), Detail: "downloads and runs " + in.show(p) + ", which the project doesn't have",

@@ -24,6 +24,11 @@ func (in *invocation) readXargs() bool {
 			items = words
 		}
 	}
+	if in.stdin != nil && len(in.stdin.From) > 0 && opaque(items[0]) {
+		if found, ok := in.finds[in.stdin.From[0]]; ok && found.hiddenName() != "" {
+			items = append(items, word{Text: anything + "/" + found.hiddenName(), From: input.From})
+		}
+	}
 	f := in.inner()
 	f.stdin, f.stdinFile = nil, nil
 	for _, name := range [...]string{"-I", "-i", "-J"} {
@@ -39,10 +44,11 @@ func (in *invocation) readXargs() bool {
 			in.unknownWord(flag.word, "has a marker that is unknown until run time")
 			return true
 		}
-		if len(items) > 1 {
-			items = []word{{Text: anything, From: input.From}}
+		item := items[len(items)-1]
+		if len(items) > 1 && !opaque(item) {
+			item = word{Text: anything, From: input.From}
 		}
-		in.run(f, in.substitute(command, marker, items[0]))
+		in.run(f, in.substitute(command, marker, item))
 		return true
 	}
 	in.run(f, slices.Concat(command, items))

@@ -115,6 +115,16 @@ func CanonicalKey(key string) string {
 	return strings.ToLower(key[:first]) + key[first:last] + strings.ToLower(key[last:])
 }
 
+// IsPreference reports whether a canonical key is one that names no program, file or server.
+func IsPreference(key string) bool {
+	switch key {
+	case "user.name", "user.email", "core.autocrlf", "core.eol", "core.quotepath", "init.defaultbranch", "pull.rebase", "pull.ff",
+		"fetch.prune", "push.autosetupremote", "rebase.autostash", "rebase.autosquash", "rerere.enabled", "merge.conflictstyle", "merge.ff":
+		return true
+	}
+	return false
+}
+
 func isTrue(value string) bool {
 	switch strings.ToLower(value) {
 	case "false", "no", "off":

@@ -59,12 +59,9 @@ func isHarmless(key, value string, granted bool) bool {
 	case "core.bare":
 		return value == "false"
 	case "remote.*.fetch", "remote.*.tagopt", "remote.*.prune", "remote.*.promisor", "remote.*.partialclonefilter",
-		"submodule.active", "submodule.*.active", "submodule.*.branch", "user.name", "user.email",
-		"core.autocrlf", "core.eol", "core.quotepath", "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse",
-		"extensions.worktreeconfig", "extensions.relativeworktrees", "init.defaultbranch",
-		"pull.rebase", "pull.ff", "fetch.prune", "push.autosetupremote", "rebase.autostash", "rebase.autosquash",
-		"rerere.enabled", "merge.conflictstyle", "merge.ff":
+		"submodule.active", "submodule.*.active", "submodule.*.branch", "core.sparsecheckout", "core.sparsecheckoutcone",
+		"index.sparse", "extensions.worktreeconfig", "extensions.relativeworktrees":
 		return granted
 	}
-	return false
+	return granted && gitrepo.IsPreference(key)
 }
