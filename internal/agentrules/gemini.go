@@ -3,15 +3,12 @@ package agentrules
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
 )
 
 const (
@@ -24,141 +21,126 @@ const (
 
 // parseTOML reads Gemini's policy, and tells ours from it.
 func (f *File) parseTOML(text string) error {
-	var document map[string]any
-	if err := toml.Unmarshal([]byte(text), &document); err != nil {
-		line := 1
-		if decoding := (*toml.DecodeError)(nil); errors.As(err, &decoding) {
-			line, _ = decoding.Position()
-		}
-		return f.fail(line, "malformed TOML: "+strings.TrimPrefix(err.Error(), "toml: "))
+	root, err := tomldoc.Parse(f.Path, []byte(text))
+	if fault := (*tomldoc.Error)(nil); errors.As(err, &fault) {
+		return f.fail(fault.Line, fault.Message)
+	} else if err != nil {
+		return f.fail(1, err.Error())
 	}
-	rules, _ := document["rule"].([]any)
+	var rules []*tomldoc.Value
+	if list := root.Get("rule"); list != nil && list.Kind == tomldoc.Array {
+		rules = list.Items
+	}
 	rulesHave := func(keys ...string) bool {
-		return slices.ContainsFunc(rules, func(rule any) bool { return hasKey(rule, keys...) })
+		return slices.ContainsFunc(rules, func(rule *tomldoc.Value) bool { return hasKey(rule, keys...) })
 	}
 	switch {
-	case f.Agent == Gemini || rulesHave("toolName", "decision", "mcpName", "commandPrefix") || hasKey(document, "safety_checker"):
-	case hasKey(document, "version", "preset", "paths", "network", "limits") || rulesHave("match", "verdict"):
+	case f.Agent == Gemini || rulesHave("toolName", "decision", "mcpName", "commandPrefix") || hasKey(root, "safety_checker"):
+	case hasKey(root, "version", "preset", "paths", "network", "limits") || rulesHave("match", "verdict"):
 		return ErrOwnPolicy
 	default:
 		return f.fail(1, "this TOML has neither gatekeeper's version key nor Gemini's [[rule]] tables")
 	}
 	f.Agent = Gemini
-	lines, starts := strings.Split(text, "\n"), ruleLines(text)
-	for i, rule := range rules {
-		from, to := 1, len(lines)
-		if i < len(starts) {
-			from = starts[i]
-		}
-		if i+1 < len(starts) {
-			to = max(from, starts[i+1]-1)
-		}
-		table, _ := rule.(map[string]any)
-		f.addGemini(geminiRule{table, from, lines[from-1 : to]})
+	for _, rule := range rules {
+		f.addGemini(geminiRule{rule})
 	}
-	for _, key := range slices.Sorted(maps.Keys(document)) {
-		if key != "safety_checker" && (key != "rule" || rules == nil) {
-			f.problem(geminiRule{line: 1, lines: lines}.lineOf(key), key, fmt.Sprintf("Gemini reads [[rule]] tables, and not %q in this form", key))
+	for _, value := range root.Items {
+		if value.Key != "safety_checker" && (value.Key != "rule" || value.Kind != tomldoc.Array) {
+			f.problem(value.KeyAt.Line, value.Key, fmt.Sprintf("Gemini reads [[rule]] tables, and not %q in this form", value.Key))
 		}
 	}
 	return nil
 }
 
-func hasKey(value any, keys ...string) bool {
-	table, _ := value.(map[string]any)
-	return slices.ContainsFunc(keys, func(key string) bool { return table[key] != nil })
+func hasKey(table *tomldoc.Value, keys ...string) bool {
+	return slices.ContainsFunc(keys, func(key string) bool { return table.Get(key) != nil })
 }
 
-// ruleLines returns the line on which each element of the array "rule" starts.
-func ruleLines(text string) (lines []int) {
-	var parser unstable.Parser
-	parser.Reset([]byte(text))
-	counter := lineCounter{text: text, line: 1}
-	for parser.NextExpression() {
-		expression := parser.Expression()
-		keys := expression.Key()
-		if !keys.Next() || string(keys.Node().Data) != "rule" || !keys.IsLast() {
-			continue
-		}
-		switch expression.Kind {
-		case unstable.ArrayTable:
-			lines = append(lines, counter.lineOf(int(keys.Node().Raw.Offset)))
-		case unstable.KeyValue:
-			for elements := expression.Value().Children(); elements.Next(); {
-				lines = append(lines, counter.lineOf(max(counter.at, int(elements.Node().Raw.Offset))))
-			}
-		}
+// A geminiRule is one [[rule]] table.
+type geminiRule struct{ table *tomldoc.Value }
+
+// lineOf returns the line of a key, or the table's own if it lacks that.
+func (g geminiRule) lineOf(key string) int {
+	if value := g.table.Get(key); value != nil {
+		return value.KeyAt.Line
 	}
-	return lines
+	return g.table.At.Line
 }
 
-// A geminiRule is one [[rule]] table, with the lines that it was read from.
-type geminiRule struct {
-	table map[string]any
-	line  int
-	lines []string
-}
-
-// lineOf finds the line that holds one of texts, and else gives the table's own.
-func (g geminiRule) lineOf(texts ...string) int {
-	for i, line := range g.lines {
-		if !strings.HasPrefix(strings.TrimSpace(line), "#") && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(line, text) }) {
-			return g.line + i
-		}
+// get returns a key's value if it is of the given kind, or nil.
+func (g geminiRule) get(key string, kind tomldoc.Kind) *tomldoc.Value {
+	if value := g.table.Get(key); value != nil && value.Kind == kind {
+		return value
 	}
-	return g.line
+	return nil
 }
 
 func (g geminiRule) string(key string) string {
-	text, _ := g.table[key].(string)
-	return text
+	if value := g.get(key, tomldoc.String); value != nil {
+		return value.Text
+	}
+	return ""
 }
 
 // strings reads a key that holds a string or a list of them.
-func (g geminiRule) strings(key string) (texts []string) {
-	values, isList := g.table[key].([]any)
-	if !isList {
-		values = []any{g.table[key]}
+func (g geminiRule) strings(key string) []*tomldoc.Value {
+	if list := g.get(key, tomldoc.Array); list != nil {
+		return slices.DeleteFunc(slices.Clone(list.Items), func(item *tomldoc.Value) bool { return item.Kind != tomldoc.String })
 	}
-	for _, value := range values {
-		if text, ok := value.(string); ok && (isList || text != "") {
-			texts = append(texts, text)
-		}
+	if g.string(key) == "" {
+		return nil
+	}
+	return []*tomldoc.Value{g.table.Get(key)}
+}
+
+func (g geminiRule) texts(key string) (texts []string) {
+	for _, value := range g.strings(key) {
+		texts = append(texts, value.Text)
 	}
 	return texts
 }
 
+func holdsText(value *tomldoc.Value) bool {
+	return value.Kind == tomldoc.String || value.Kind == tomldoc.Array && value.Key == "commandPrefix"
+}
+
 func (f *File) addGemini(g geminiRule) {
 	const refused = "; Gemini refuses the whole file"
-	for _, key := range slices.Sorted(maps.Keys(g.table)) {
-		if !slices.Contains(strings.Fields(geminiKeys), key) {
-			f.problem(g.lineOf(key), key, fmt.Sprintf("Gemini ignores the unknown key %q, so the rule applies without it", key))
+	for _, value := range g.table.Items {
+		switch {
+		case !slices.Contains(strings.Fields(geminiKeys), value.Key):
+			f.problem(value.At.Line, value.Key, fmt.Sprintf("Gemini ignores the unknown key %q, so the rule applies without it", value.Key))
+		case !holdsText(value) && slices.Contains([]string{"commandPrefix", "commandRegex", "argsPattern"}, value.Key):
+			// Read without it, the rule would seem to cover every command.
+			f.problem(value.At.Line, value.Key, value.Key+" must hold text"+refused)
+			return
 		}
 	}
-	base := Rule{Line: g.line, Advice: g.string("denyMessage") + g.string("deny_message"), Modes: g.strings("modes"), Scope: g.string("subagent")}
+	base := Rule{Line: g.table.At.Line, Advice: g.string("denyMessage") + g.string("deny_message"), Modes: g.texts("modes"), Scope: g.string("subagent")}
 	decision := slices.Index([]string{effect.Deny: "deny", effect.Ask: "ask_user", effect.Allow: "allow"}, g.string("decision"))
 	if decision < 0 {
 		f.problem(g.lineOf("decision"), "decision", `decision must be "allow", "ask_user" or "deny"`+refused)
 		return
 	}
 	base.Verdict = effect.Verdict(decision)
-	if priority, ok := g.table["priority"].(int64); !ok || priority < 0 || priority > 999 {
+	if priority := g.get("priority", tomldoc.Integer); priority == nil || priority.Int < 0 || priority.Int > 999 {
 		f.problem(g.lineOf("priority"), "priority", "priority must be a whole number from 0 to 999"+refused)
 	} else {
-		base.Priority = int(priority)
+		base.Priority = int(priority.Int)
 	}
 	if strings.HasPrefix(f.Path, "/etc/gemini-cli/") || strings.HasPrefix(f.Path, "/Library/Application Support/GeminiCli/") {
 		base.Priority += adminTier
 	}
-	if interactive, ok := g.table["interactive"].(bool); ok && base.Scope == "" {
-		base.Scope = map[bool]string{true: scopeInteractive, false: scopeHeadless}[interactive]
+	if interactive := g.get("interactive", tomldoc.Bool); interactive != nil && base.Scope == "" {
+		base.Scope = map[string]string{"true": scopeInteractive, "false": scopeHeadless}[interactive.Text]
 	}
 	if hasKey(g.table, "toolAnnotations") {
 		base.Scope = "annotated tools"
 	}
-	tools := g.strings("toolName")
+	tools := g.texts("toolName")
 	if len(tools) == 0 {
-		f.problem(g.line, "toolName", "toolName is missing"+refused)
+		f.problem(base.Line, "toolName", "toolName is missing"+refused)
 		if tools = []string{"*"}; hasKey(g.table, "commandPrefix", "commandRegex") {
 			tools[0] = geminiShell
 		}
@@ -205,11 +187,11 @@ func (f *File) addGeminiArguments(r Rule, g geminiRule) {
 	}
 	for _, prefix := range prefixes {
 		one := r
-		one.Text, one.Line = fmt.Sprintf("commandPrefix = %q", prefix), g.lineOf(`"`+prefix+`"`, "'"+prefix+"'")
-		one.setGeminiPrefix(prefix)
+		one.Text, one.Line = fmt.Sprintf("commandPrefix = %q", prefix.Text), prefix.At.Line
+		one.setGeminiPrefix(prefix.Text)
 		f.add(one)
 	}
-	if _, isList := g.table["commandPrefix"].([]any); isList || prefixes != nil {
+	if g.get("commandPrefix", tomldoc.Array) != nil || prefixes != nil {
 		return
 	}
 	key, expression := "argsPattern", g.string("argsPattern")

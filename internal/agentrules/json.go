@@ -78,38 +78,6 @@ func deepest(text string) (most, at int) {
 	return most, at
 }
 
-func agentByKeys(root *node, hint Agent) Agent {
-	permissions, schema := root.get("permissions"), root.get("$schema").string()
-	var entries []*node
-	for _, list := range permissions.members() {
-		entries = append(entries, list.children...)
-	}
-	uses := func(tools ...string) bool {
-		return slices.ContainsFunc(entries, func(n *node) bool {
-			return slices.ContainsFunc(tools, func(tool string) bool { return strings.HasPrefix(n.text, tool) })
-		})
-	}
-	switch {
-	case uses("Bash", "Edit", "mcp__"):
-		return Claude
-	case uses("Shell(", "Mcp(") && hint != Claude, root.hasAny("terminalAllowlist", "mcpAllowlist"):
-		return Cursor
-	case permissions != nil && (hint == Cursor || hint == "" && root.hasAny("version", "editor", "approvalMode")):
-		return Cursor
-	case permissions != nil:
-		return Claude
-	case hint != "" && root.get("permission") == nil:
-		return hint
-	case root.get("permission") != nil, strings.Contains(schema, "opencode"), root.hasAny("provider", "small_model", "plugin"), len(root.get("agent").members()) > 0:
-		return OpenCode
-	case root.get("tools").hasAny("allowed", "exclude", "core"), root.hasAny("general", "security", "ui"), strings.Contains(schema, "gemini"):
-		return Gemini
-	case root.hasAny("hooks", "env", "model", "statusLine", "enabledPlugins", "sandbox", "defaultMode", "enableAllProjectMcpServers", "includeCoAuthoredBy"), strings.Contains(schema, "claude"):
-		return Claude
-	}
-	return ""
-}
-
 // A lineCounter numbers values, which it must be shown in the order of the text.
 type lineCounter struct {
 	text     string

@@ -32,13 +32,15 @@ func Parse(path string, data []byte) (*File, error) {
 
 // parse takes the file as agent's, if that is known.
 func parse(path string, data []byte, agent Agent) (*File, error) {
-	text, err := Decode(path, data)
+	text, err := decode(path, data)
 	if err != nil {
 		return nil, err
 	}
 	f := &File{Agent: agent, Path: path}
 	switch code := withoutComments(text); {
 	case code == "":
+	case strings.HasPrefix(code, "```"):
+		err = f.fail(lineAt(text, strings.Index(text, "```")), "remove the Markdown fence (```) around the rules")
 	case code[0] == '{' || strings.HasPrefix(code, "/*") || code[0] == '[' && filepath.Ext(path) == ".json":
 		err = f.parseJSON(text)
 	case agent == Codex || agent == "" && (callsCodex(code) || filepath.Ext(path) == ".rules" && !strings.Contains(code, "[[")):
@@ -55,42 +57,6 @@ func parse(path string, data []byte, agent Agent) (*File, error) {
 		f.Agent = agentByPath(path)
 	}
 	return f, nil
-}
-
-// withoutComments drops blank lines, and those that are comments in any of the formats.
-func withoutComments(text string) string {
-	var code strings.Builder
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !strings.HasPrefix(line, "//") {
-			code.WriteString(line + "\n")
-		}
-	}
-	return code.String()
-}
-
-func callsCodex(code string) bool {
-	for line := range strings.Lines(code) {
-		name, _, isCall := strings.Cut(strings.TrimPrefix(line, "["), "(")
-		if name = strings.TrimSpace(name); isCall && (name == "prefix_rule" || name == "network_rule" || name == "host_executable") {
-			return true
-		}
-	}
-	return false
-}
-
-func agentByPath(path string) Agent {
-	folder, name := filepath.Base(filepath.Dir(path)), filepath.Base(path)
-	switch {
-	case strings.HasPrefix(name, "opencode.") || folder == "opencode":
-		return OpenCode
-	case folder == ".cursor" || name == "cli-config.json":
-		return Cursor
-	case folder == ".gemini":
-		return Gemini
-	case folder == ".claude":
-		return Claude
-	}
-	return ""
 }
 
 func (f *File) add(r Rule) {

@@ -75,17 +75,18 @@ func TestLines(t *testing.T) {
 func TestOddEntryDoesNotHideTheRest(t *testing.T) {
 	const geminiRule = "[[rule]]\ntoolName = 'web_fetch'\ndecision = 'deny'\npriority = 1\n"
 	for text, want := range map[string]string{
-		"{\"permissions\": {\"deny\": [\n7, \"Bash(rm *)\"]}}":                              "file:2: this entry must be a string",
-		"{\"permissions\": {\"deny\": [\n\"Bash(rm *\", \"Bash(rm *)\"]}}":                  "file:2: a rule must read",
-		"{\"permissions\": {\"deny\": [\"Read\"],\n\"deny\": [\"Bash(rm *)\"]}}":            `file:2: "deny" is given twice`,
-		"{\"permissions\": {\"deny\": [\"Bash\"],\n\"Allow\": []}}":                         `file:2: "Allow" is no list`,
-		"{\"permissions\": {\"deny\": [\"Bash\"]},\n\"allow\": []}":                         `file:2: "allow" has no effect here`,
-		"{\"permission\": {\"edit\": \"ask\",\n\"bash\": \"block\"}}":                       `file:2: unknown verdict "block"`,
-		"prefix_rule(['a'])\nprefix_rule(['b'], 'deny')":                                    `file:2: unknown decision "deny"`,
-		"\nprefix_rule(['a'], not_match = ['a b'])":                                         "file:2: the example",
-		geminiRule + "[[rule]]\ndecision = 'ask'\n":                                         "file:6: decision must be",
-		geminiRule + "command = 'ls'\n":                                                     `file:5: Gemini ignores the unknown key "command"`,
-		geminiRule + "[[rule]]\ntoolName='*'\nargsPattern='('\ndecision='deny'\npriority=1": "file:7: argsPattern can't be read",
+		"{\"permissions\": {\"deny\": [\n7, \"Bash(rm *)\"]}}":                                   "file:2: this entry must be a string",
+		"{\"permissions\": {\"deny\": [\n\"Bash(rm *\", \"Bash(rm *)\"]}}":                       "file:2: a rule must read",
+		"{\"permissions\": {\"deny\": [\"Read\"],\n\"deny\": [\"Bash(rm *)\"]}}":                 `file:2: "deny" is given twice`,
+		"{\"permissions\": {\"deny\": [\"Bash\"],\n\"Allow\": []}}":                              `file:2: "Allow" is no list`,
+		"{\"permissions\": {\"deny\": [\"Bash\"]},\n\"allow\": []}":                              `file:2: "allow" has no effect here`,
+		"{\"permission\": {\"edit\": \"ask\",\n\"bash\": \"block\"}}":                            `file:2: unknown verdict "block"`,
+		"prefix_rule(['a'])\nprefix_rule(['b'], 'deny')":                                         `file:2: unknown decision "deny"`,
+		"\nprefix_rule(['a'], not_match = ['a b'])":                                              "file:2: the example",
+		geminiRule + "[[rule]]\ndecision = 'ask'\n":                                              "file:6: decision must be",
+		geminiRule + "[[rule]]\ntoolName='*'\ncommandRegex=['ls']\ndecision='allow'\npriority=1": "file:7: commandRegex must hold text",
+		geminiRule + "command = 'ls'\n":                                                          `file:5: Gemini ignores the unknown key "command"`,
+		geminiRule + "[[rule]]\ntoolName='*'\nargsPattern='('\ndecision='deny'\npriority=1":      "file:7: argsPattern can't be read",
 	} {
 		file, err := Parse("file", []byte(text))
 		if err != nil || len(file.Rules) != 1 || len(file.Problems) != 1 || !strings.HasPrefix(file.Problems[0].Error(), want) {
@@ -101,7 +102,9 @@ func TestUnreadableFiles(t *testing.T) {
 		`{"name": "a package"}`:                            "file:1: this JSON has none of the keys",
 		"{\"a\":" + strings.Repeat("[", 100_000):           "file:1: the JSON is nested too deeply",
 		"{}\n// caf\xe9":                                   "file:2: this is not UTF-8",
-		"[[rule]]\ndecision = allow":                       "file:2: malformed TOML",
+		"[[rule]]\ndecision = allow":                       "file:2: not valid TOML",
+		"[[rule]]\ndecision =\u00a0'allow'":                "file:2: not valid TOML",
+		"\n```json\n{}\n```":                               "file:2: remove the Markdown fence",
 		"title = 'notes'":                                  "file:1: this TOML has neither",
 		"prefix_rule(['a'])\nprefix_rule(['b']":            "file:2: malformed Starlark",
 		"prefix_rule(['a'])\nload('other', 'x')":           "file:2: load",

@@ -1,35 +1,16 @@
 package agentrules
 
 import (
-	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
 )
 
-// Decode returns a file's text as UTF-8 with plain newlines, whichever way an
+// decode returns a file's text as UTF-8 with plain newlines, whichever way an
 // editor saved it. The error is a *Problem.
-func Decode(path string, data []byte) (string, error) {
-	var order binary.ByteOrder
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
-	}
-	if order != nil {
-		if len(data)%2 != 0 {
-			return "", &Problem{File: path, Line: 1 + bytes.Count(data, []byte("\n")), Cause: "the UTF-16 text ends in the middle of a character"}
-		}
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	text := strings.TrimLeft(string(data), "\ufeff")
+func decode(path string, data []byte) (string, error) {
+	text := strings.TrimLeft(string(tomldoc.ToUTF8(data)), "\ufeff")
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	for i, r := range text {
 		if _, size := utf8.DecodeRuneInString(text[i:]); r == 0 || r == utf8.RuneError && size == 1 {
