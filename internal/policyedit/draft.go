@@ -1,4 +1,4 @@
-// Package policyedit writes rules into the user's policy.
+// Package policyedit starts a policy file, trusts a project's, and writes rules into the user's.
 package policyedit
 
 import (
