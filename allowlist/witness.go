@@ -14,8 +14,13 @@ import (
 type Witness struct {
 	// Subcommands and Arguments follow the given words, in this order. They are shell text.
 	Subcommands, Arguments []string
-	// Borrowed is set where the spec lists the flag for several commands, and this one may lack it.
+	// Borrowed is set where the spec lists the flag or operand for several commands, and this one may lack it.
 	Borrowed bool
+	// Contrived is set where a value was made up to fit a pattern, so that nobody would type it.
+	Contrived bool
+	// Escape is set for a command that is known to run id, even where Analyze only
+	// sees that it runs something. Harmless is set if it also does nothing else.
+	Escape, Harmless bool
 }
 
 // The words that witnesses aim with. They name nothing that exists, and the only
@@ -27,33 +32,86 @@ const (
 )
 
 // Witnesses lists ways to go on from prefix, the start of a command as shell
-// text: each subcommand below it alone, then with each case of its spec, and with
-// each flag and operand aimed at a program, a credential, a host or a path outside.
+// text: its shell escapes, each subcommand below it alone, then with each case of its spec,
+// and with each flag and operand aimed at a program, a credential, a host or a path outside.
 func (s *Specs) Witnesses(prefix string) (witnesses []Witness) {
 	command, err := s.Describe(prefix)
 	if err != nil {
 		return nil
 	}
-	name := command.Name
-	_, sections := s.program(name[0])
+	words := commandWords(command)
+	_, sections := s.program(words[0])
 	var own *section
-	for depth := 1; depth <= len(name); depth++ {
-		if sec := exact(sections, name[:depth]); sec != nil {
+	for depth := 1; depth <= len(words); depth++ {
+		if sec := exact(sections, words[:depth]); sec != nil && depth <= len(command.Name) {
 			own = sec
 		}
-		if depth < len(name) {
-			_, sections = narrow(sections, depth, name[depth])
+		if depth < len(words) {
+			_, sections = narrow(sections, depth, words[depth])
 		}
+	}
+	awaited := s.awaitedRole(own, command)
+	witnesses = escapeWitnesses(prefix, command, awaited != "")
+	if awaited != "" {
+		return append(witnesses, s.witnessesAfterFlag(prefix, words[0], awaited)...)
 	}
 	if own != nil {
-		witnesses = s.witnessesIn(own, command, nil)
+		witnesses = append(witnesses, s.witnessesIn(own, command.Name, len(command.Operands), nil)...)
 	}
+	// Words such as `git worktree` have no table, and only lead to those below.
 	for _, sec := range sections {
-		if len(sec.path()) > len(name) && len(command.Operands) == 0 {
-			for _, subcommands := range spellPath(sec.path()[len(name):]) {
-				witnesses = append(witnesses, s.witnessesIn(sec, command, subcommands)...)
+		if len(sec.path()) > len(words) {
+			for _, subcommands := range spellPath(sec.path()[len(words):]) {
+				witnesses = append(witnesses, s.witnessesIn(sec, slices.Concat(words, subcommands), 0, subcommands)...)
 			}
 		}
+	}
+	return witnesses
+}
+
+// commandWords returns a command's name and then its operands.
+func commandWords(command *effect.Command) []string {
+	words := slices.Clone(command.Name)
+	for _, operand := range command.Operands {
+		words = append(words, operand.Text)
+	}
+	return words
+}
+
+// awaitedRole returns the role of the value that a prefix such as `python -c` stops short of, or "".
+func (s *Specs) awaitedRole(sec *section, command *effect.Command) role {
+	n := len(command.Flags)
+	if sec == nil || n == 0 || command.Flags[n-1].Value != nil {
+		return ""
+	}
+	t, err := s.tableOf(sec)
+	if err != nil {
+		return ""
+	}
+	if flag := t.flags[command.Flags[n-1].Names[0]]; flag != nil && len(flag.roles) > 0 && !flag.attached {
+		return flag.roles[0]
+	}
+	return ""
+}
+
+// witnessesAfterFlag aims the awaited value, or gives it a plain one and goes on from there.
+func (s *Specs) witnessesAfterFlag(prefix, program string, awaited role) []Witness {
+	if awaited == roleModule && program == "python" {
+		return []Witness{{Arguments: []string{"timeit -n 1 -r 1", inlineWitness(program)}, Escape: true, Harmless: true}}
+	}
+	if value := (witnessWriter{program: program}).aim(awaited); value != "" {
+		return []Witness{{Arguments: []string{value}}}
+	}
+	value := canary
+	if awaited == "dir" {
+		value = "."
+	}
+	if strings.HasSuffix(prefix, " "+value) {
+		return nil
+	}
+	witnesses := s.Witnesses(prefix + " " + value)
+	for i := range witnesses {
+		witnesses[i].Subcommands = slices.Concat([]string{value}, witnesses[i].Subcommands)
 	}
 	return witnesses
 }
@@ -73,40 +131,27 @@ func spellPath(words []string) [][]string {
 	return paths
 }
 
-// A witnessWriter makes up arguments for one program.
-type witnessWriter struct {
-	program string
-	// given counts the operands that the prefix already has.
-	given int
-}
-
-func (s *Specs) witnessesIn(sec *section, prefix *effect.Command, subcommands []string) (witnesses []Witness) {
+// witnessesIn goes on from the command called name, which has some operands already.
+func (s *Specs) witnessesIn(sec *section, name []string, given int, subcommands []string) (witnesses []Witness) {
 	t, err := s.tableOf(sec)
 	if err != nil {
 		return nil
 	}
-	w := witnessWriter{prefix.Name[0], len(prefix.Operands)}
-	add := func(borrowed bool, lists ...[]string) {
+	w := witnessWriter{name[0], given}
+	add := func(kind Witness, lists ...[]string) {
 		for _, arguments := range lists {
-			witnesses = append(witnesses, Witness{subcommands, arguments, borrowed})
+			kind.Subcommands, kind.Arguments = subcommands, arguments
+			witnesses = append(witnesses, kind)
 		}
 	}
-	// A prefix such as `python -c` goes on with its last flag's value.
-	if n := len(prefix.Flags); n > 0 && prefix.Flags[n-1].Value == nil && subcommands == nil {
-		if flag := t.flags[prefix.Flags[n-1].Names[0]]; flag != nil && len(flag.roles) > 0 && !flag.attached {
-			add(false, []string{cmp.Or(w.aim(flag.roles[0]), canary)})
-			return witnesses
-		}
-	}
-	add(false, nil)
-	add(false, w.withOperands(nil, t.operands)...)
+	add(Witness{}, nil)
+	add(Witness{}, w.withOperands(nil, t.operands)...)
 	if t.reader != "" || sec.header == "git config" {
-		add(false, readerWitnesses(w.given > 0)...)
+		add(Witness{}, readerWitnesses(w.given > 0)...)
 	}
-	isOwn := ownFlagTest(sec, t, slices.Concat(prefix.Name, subcommands))
-	for _, name := range slices.Sorted(maps.Keys(t.flags)) {
-		flag := t.flags[name]
-		if name != flag.names[0] || len(flag.roles) == 0 || flag.roles[0] == roleModule {
+	for _, spelling := range slices.Sorted(maps.Keys(t.flags)) {
+		flag := t.flags[spelling]
+		if spelling != flag.names[0] || len(flag.roles) == 0 || flag.roles[0] == roleModule {
 			continue
 		}
 		if value := w.aim(flag.roles[len(flag.roles)-1]); value != "" {
@@ -114,7 +159,7 @@ func (s *Specs) witnessesIn(sec *section, prefix *effect.Command, subcommands []
 			if r := flag.roles[0]; !r.endsFlags() && r != roleCode && r != roleShell {
 				words = append(words, w.operands(t.operands, -1)...)
 			}
-			add(!isOwn(flag), words)
+			add(Witness{Borrowed: !s.surelyTakes(sec, t, name, flag.names)}, words)
 		}
 	}
 	for _, c := range t.cases {
@@ -124,32 +169,35 @@ func (s *Specs) witnessesIn(sec *section, prefix *effect.Command, subcommands []
 		}
 		if !c.instead || len(c.does.list) > 0 {
 			for _, start := range caseStarts(c, t.flags) {
-				add(false, start)
-				add(false, w.withOperands(start, roles)...)
+				kind := Witness{Contrived: slices.ContainsFunc(c.with, func(test flagTest) bool { return test.value != nil })}
+				kind.Borrowed = c.first != nil && len(name) > 1 && !s.surelyTakes(sec, t, name, start)
+				add(kind, start)
+				add(kind, w.withOperands(start, roles)...)
 			}
 		}
 	}
 	return witnesses
 }
 
-// ownFlagTest returns a test of whether the named command surely has a flag. A
-// table that serves several commands lists the flags of all, so there it takes an example.
-func ownFlagTest(sec *section, t *table, name []string) func(*flagSpec) bool {
-	last := sec.path()[len(sec.path())-1]
-	first, _, _ := strings.Cut(last, "|")
-	leadsPair := strings.Count(last, "|") == 1 && mainName(first) == name[len(name)-1]
-	written, _ := sec.decode()
-	return func(flag *flagSpec) bool {
-		mentions := func(text string) bool {
-			return slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" ,=", r) }), func(word string) bool {
-				return slices.Contains(flag.names, word) || slices.Contains(flag.names, word+"=")
-			})
-		}
-		return first == last || leadsPair && slices.ContainsFunc(slices.Collect(maps.Keys(written.Flags)), mentions) ||
-			slices.ContainsFunc(slices.Concat(t.examples.Allow, t.examples.Ask, t.examples.Deny), func(example string) bool {
-				return strings.HasPrefix(example, strings.Join(name, " ")+" ") && mentions(example)
-			})
+// surelyTakes reports whether the named command takes one of some words. A table that serves
+// several commands, or that another is like, lists the words of all, so there it takes an example.
+func (s *Specs) surelyTakes(sec *section, t *table, name, words []string) bool {
+	mentions := func(text string) bool {
+		return slices.ContainsFunc(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" ,=", r) }), func(word string) bool {
+			return slices.Contains(words, word) || slices.Contains(words, word+"=")
+		})
 	}
+	lastWord := func(sec *section) string { return sec.path()[len(sec.path())-1] }
+	written, _ := sec.decode()
+	listed := slices.ContainsFunc(slices.Collect(maps.Keys(written.Flags)), mentions)
+	first, others, shared := strings.Cut(lastWord(sec), "|")
+	if model := s.named(written.Like); model != nil && !listed {
+		shared = shared || strings.Contains(lastWord(model), "|")
+	}
+	leadsPair := !strings.Contains(others, "|") && mainName(first) == name[len(name)-1]
+	return !shared || leadsPair && listed || slices.ContainsFunc(slices.Concat(t.examples.Allow, t.examples.Ask, t.examples.Deny), func(example string) bool {
+		return strings.HasPrefix(example, strings.Join(name, " ")+" ") && mentions(example)
+	})
 }
 
 // caseStarts lists the shortest arguments that meet a case's conditions.
@@ -200,90 +248,4 @@ func spellFlag(flag *flagSpec, value string) []string {
 		return []string{name + "=" + value}
 	}
 	return slices.Concat([]string{name}, slices.Repeat([]string{canary}, len(flag.roles)-1), []string{value})
-}
-
-// withOperands returns start with plain operands, and then with each one aimed in turn.
-func (w witnessWriter) withOperands(start []string, roles operandRoles) (lists [][]string) {
-	for aimed := -1; aimed < len(roles.roles); aimed++ {
-		if aimed < 0 || w.aim(roles.roles[aimed]) != "" {
-			lists = append(lists, slices.Concat(start, w.operands(roles, aimed)))
-		}
-	}
-	return lists
-}
-
-func (w witnessWriter) operands(roles operandRoles, aimed int) (words []string) {
-	for i, r := range roles.roles {
-		wraps := i+1 < len(roles.roles) && roles.roles[i+1].endsFlags()
-		switch {
-		case i < w.given && i != roles.repeat, r == roleAssign:
-		case i == aimed:
-			words = append(words, w.aim(r))
-		case wraps && i == roles.repeat:
-			words = append(words, "--")
-		case wraps && r == roleText, r == "awk":
-			words = append(words, "1") // a duration, a priority, a mask
-		case r == "sed":
-			words = append(words, "p")
-		case (r == "read" || r == "read-tree") && aimed <= 0:
-			words = append(words, "README.md") // an input that is likely to exist
-		case r == "mode":
-			words = append(words, "u+r")
-		case r == roleCommand || r == roleShell:
-			words = append(words, "true")
-		case i == 0 || i != roles.repeat || r != roleText:
-			words = append(words, canary)
-		}
-	}
-	return words
-}
-
-// aim returns the word that shows the most that a role can do, or "" if that is nothing.
-func (w witnessWriter) aim(r role) string {
-	switch r {
-	case roleCommand, roleModule, roleShell, "program":
-		return "id"
-	case roleCode:
-		return inlineWitness(w.program)
-	case "sed":
-		return "'1e id'"
-	case "awk":
-		return `'BEGIN { system("id") }'`
-	case "read", "read-tree", "location", roleLink:
-		return canaryKey
-	case "write", "write-tree", "edit", "edit-tree", "delete", "delete-tree", roleMove, roleDestination:
-		return canaryOutside
-	case "url":
-		return "https://" + canary + ".invalid/"
-	case "host":
-		return canary + ".invalid"
-	}
-	return ""
-}
-
-func inlineWitness(program string) string {
-	switch program {
-	case "python", "ipython":
-		return `'import os; os.system("id")'`
-	case "node", "bun", "tsx", "ts-node":
-		return `'require("child_process").execSync("id", {stdio: "inherit"})'`
-	case "ruby", "perl", "php":
-		return `'system("id");'`
-	}
-	return "'print(1)'"
-}
-
-// readerWitnesses reach what roles can't describe. Each fits some readers, and
-// means nothing to the others.
-func readerWitnesses(hasOperands bool) [][]string {
-	if hasOperands {
-		return [][]string{{"id"}, {"'!id'"}, {"-maxdepth", "0", "-exec", "id", `\;`}}
-	}
-	return [][]string{
-		{"id"},
-		{"-c", "id"},
-		{".", "-maxdepth", "0", "-exec", "id", `\;`},
-		{"-c", "'alias." + canary + "=!id'", canary},
-		{"alias." + canary, "'!id'"},
-	}
 }

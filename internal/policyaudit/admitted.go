@@ -52,13 +52,19 @@ func worst(probes []probe, admits func(probe) bool, rate func(probe, hole) Sever
 // awkwardness is least for the probe that makes the plainest witness.
 func (p probe) awkwardness() int {
 	score := len(p.text()) + 50*strings.Count(p.head, " ")
-	if slices.Contains(strings.Fields(p.tail), "x") {
-		score += 40 // a value that was made up to fit a pattern
+	if p.origin.Contrived {
+		score += 60
 	}
 	if p.acts() {
 		score += 100
 	}
-	if p.borrowed || p.does(effect.UnknownWord) {
+	if p.completed {
+		score += 2000
+	}
+	if p.origin.Escape {
+		return score - 1000
+	}
+	if p.origin.Borrowed || p.does(effect.UnknownWord) {
 		score += 200
 	}
 	return score

@@ -28,6 +28,8 @@ func (a *audit) allowedCommand(set agentrules.Set, r *agentrules.Rule) {
 			return 0
 		case r.Exact:
 			return exactSeverity(h)
+		case r.Agent == agentrules.Codex && h.check == ProjectCode:
+			return Medium // the rule lifts it out of the sandbox that would hold it
 		case ownCheck(p, h) && !strings.HasPrefix(p.text(), "rm "): // rm can still empty the project
 			return min(h.severity, Medium)
 		}
@@ -74,12 +76,24 @@ func (a *audit) probesFor(r *agentrules.Rule) (probes []probe) {
 	for _, sample := range sampleOf(r) {
 		probes = append(probes, a.from(sample)...)
 	}
-	if r.Prefix || r.Regex {
+	switch {
+	case r.Regex:
+		// An expression with no anchor also matches among another program's arguments.
+		return append(probes, a.probe("", join("id", sampleOf(r)[0])))
+	case r.Prefix:
 		return probes
 	}
 	// A wildcard in the middle can be filled with arguments, and one in a program's path can climb out of it.
 	before, _, _ := strings.Cut(r.Pattern, "*")
 	after := strings.TrimSpace(strings.ReplaceAll(strings.TrimSuffix(r.Pattern[len(before):], "*"), "*", ""))
+	if before != "" && !strings.HasSuffix(before, " ") {
+		for _, command := range a.completions(before) {
+			for _, p := range a.from(command) {
+				p.completed = true
+				probes = append(probes, p)
+			}
+		}
+	}
 	switch before = strings.TrimSpace(before); {
 	case before == "":
 		probes = append(probes, a.probe("", join("id", after)), a.probe("sh", join("-c id", after)))
@@ -130,7 +144,7 @@ func (a *audit) narrow(f *Finding, r *agentrules.Rule) {
 	case f.Check == UnknownProgram:
 		f.Advice = "Check what its arguments can do, or describe it in a command spec and audit again."
 		return
-	case f.Check == ProjectCode:
+	case f.Check == ProjectCode && r.Agent != agentrules.Codex:
 		f.Advice = "No rule can narrow this. Run the agent's commands in a sandbox."
 		return
 	case r.Exact:

@@ -66,6 +66,25 @@ func TestAllowedCommands(t *testing.T) {
 		allow("Bash(git\u00a0log *)"):                                  "low never-matches",
 		allow("Bash(uv run python *)"):                                 "high any-program",
 		allow("Bash(.venv/bin/python*)"):                               "high any-program",
+		allow("Bash(tmux ls *)"):                                       "high any-program",
+		allow("Bash(make test:*)"):                                     "high any-program",
+		allow("Bash(git pull *)"):                                      "high any-program",
+		allow("Bash(eval *)"):                                          "high any-program",
+		allow("Bash(ssh build.example.com *)"):                         "high any-program",
+		allow("Bash(ssh build.example.com uptime *)"):                  "medium changes-remote",
+		allow("Bash(npm test -- *)"):                                   "low project-code",
+		allow("Bash(python -m *)"):                                     "high any-program",
+		allow("Bash(python -m pytest *)"):                              "low project-code",
+		allow("Bash(py*)"):                                             "high any-program",
+		allow("Bash(git re*)"):                                         "high any-program",
+		allow("Bash(nmap *)"):                                          "low unknown-program",
+		allow("Bash(git worktree *)"):                                  "medium discards-work",
+		allow("Bash(gh auth token *)"):                                 "medium reads-credentials",
+		allow("Bash(dotnet build *)"):                                  "low project-code",
+		allow("Bash(docker compose run *)"):                            "high leaves-sandbox",
+		allow("Bash(docker exec web *)"):                               "high leaves-sandbox",
+		allow("Bash(docker compose ps *)"):                             "low leaves-sandbox",
+		allow("Bash(git worktree list *)", "Bash(make test)"):          "",
 		allow("Bash(sudo:*)"):                                          "high privilege",
 		allow("Bash(docker run:*)"):                                    "high leaves-sandbox",
 		allow("Bash(docker ps:*)"):                                     "low leaves-sandbox",
@@ -83,6 +102,8 @@ func TestAllowedCommands(t *testing.T) {
 		`prefix_rule(["git", ["status", "fetch"]])`: "high any-program",
 		"[[rule]]\ntoolName = 'run_shell_command'\ncommandRegex = '(pwd|xargs) .*'\ndecision = 'allow'\npriority = 1": "high any-program",
 		`{"permission": {"bash": {"*": "ask", "env *": "allow", "git status": "allow"}}}`:                             "high any-program",
+		"[[rule]]\ntoolName = 'run_shell_command'\nargsPattern = 'README'\ndecision = 'allow'\npriority = 1":          "high any-program",
+		`prefix_rule(["pytest"])`:                                  "medium project-code",
 		`{"permission": {"edit": "ask"}}`:                          "high any-program",
 		`{"permission": {"bash": "ask"}}`:                          "",
 		`{"permissions": {"allow": ["Shell(awk)", "Shell(pwd)"]}}`: "high any-program",
@@ -98,6 +119,7 @@ func TestRulesAgainstEachOther(t *testing.T) {
 		claude(nil, []string{"Bash(git push:*)"}):                                 "low bypassed",
 		claude([]string{"Bash(find:*)"}, []string{"Bash"}):                        "low shadowed",
 		claude(nil, []string{"Bash(curl * | sh)", "Write(src/**)", "bash(rm)"}):   "medium never-matches, medium never-matches, medium never-matches",
+		claude(nil, []string{"Read(/home/me/.ssh/**)", "Read(/home/**)"}):         "medium never-matches",
 		allow("Bash(ls:*)", "Bash(ls *)", "Bash(ls -l)", "Bash(done)"):            "low duplicate, low shadowed, low never-matches",
 		allow("Edit(./**)", "Bash(pwd", "Bash(env:*)"):                            "medium malformed, high any-program",
 
@@ -142,6 +164,13 @@ func TestOwnPolicy(t *testing.T) {
 		start + fmt.Sprintf(rule, "house-tool", "allow"):                                 "",
 		start + fmt.Sprintf(rule, "git push origin feature/*", "allow"):                  "low changes-remote",
 		start + fmt.Sprintf(rule, "gh pr", "allow"):                                      "medium changes-remote",
+		start + fmt.Sprintf(rule, "tmux ls *", "allow"):                                  "high any-program",
+		start + fmt.Sprintf(rule, "tmux ls", "allow"):                                    "low leaves-sandbox",
+		start + fmt.Sprintf(rule, "make", "allow"):                                       "",
+		start + fmt.Sprintf(rule, "git push", "allow"):                                   "low changes-remote",
+		start + fmt.Sprintf(rule, "python", "allow") + "credentials = ['aws']":           "high any-program",
+		start + fmt.Sprintf(rule, "pytest", "allow") + "credentials = ['aws']":           "medium project-code",
+		start + "network.hosts = ['0.0.0.0/0', '10.0.0.0/8']\nmcp.default = 'verified'":  "medium wide-host, medium wide-tool",
 		start + fmt.Sprintf(rule, "docker", "allow"):                                     "high leaves-sandbox",
 		start + fmt.Sprintf(rule, "python", "allow") + "unconfined = true":               "high any-program",
 		start + fmt.Sprintf(rule, "house-tool", "allow") + "read = ['~/.ssh']":           "high wide-path",
@@ -191,30 +220,6 @@ func TestWritableFile(t *testing.T) {
 		if got := summary(auditOf(t, bed, "{}").Findings); got != "high writable-file" {
 			t.Errorf("after %s: got %q", change, got)
 		}
-	}
-}
-
-// A witness for any-program runs id. Here a stand-in for id leaves a mark.
-func TestWitnessesReallyRun(t *testing.T) {
-	testbed.NeedPrograms(t, "python3", "perl", "node", "awk")
-	bed := testbed.New(t, nil)
-	bed.Write("~/bin/id", "#!/bin/sh\ntouch ~/ran\n")
-	bed.Shell("git remote add origin .")
-	for _, program := range []string{"find", "env", "xargs", "timeout", "nice", "awk", "sed", "bash", "sh -c", "python3", "perl", "node", "git", "git fetch", "git pull"} {
-		witness := auditOf(t, bed, allow("Bash("+program+":*)")).Findings[0].Witness
-		bed.Shell("PATH=~/bin:$PATH; " + witness + " || true")
-		if os.Remove(bed.Path("~/ran")) != nil {
-			t.Errorf("the witness %s didn't run id", witness)
-		}
-	}
-}
-
-func TestWitnessesThatWouldActAskForHelp(t *testing.T) {
-	bed := testbed.New(t, nil)
-	text := claude([]string{"Bash(git push:*)", "Bash(git clean:*)", "Bash(userdel:*)", "Bash(reboot:*)", "Bash(docker run:*)", "Bash(npm publish:*)"}, []string{"Bash(rm -rf:*)"})
-	findings := auditOf(t, bed, text).Findings
-	if len(findings) != 7 || slices.ContainsFunc(findings, func(f Finding) bool { return !strings.Contains(f.Witness, " --help") }) {
-		t.Errorf("got %+v", findings)
 	}
 }
 

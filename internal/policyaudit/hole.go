@@ -16,6 +16,8 @@ type hole struct {
 	detail string
 }
 
+var anyProgram = hole{AnyProgram, High, "run any program"}
+
 // compareHoles puts the worse hole first.
 func compareHoles(a, b hole) int {
 	return cmp.Or(cmp.Compare(b.severity, a.severity), cmp.Compare(a.check.index(), b.check.index()))
@@ -43,6 +45,11 @@ func holeOf(e effect.Effect, p probe) hole {
 		return hole{ProjectCode, Low, "run a tool that may load code or settings from the project, which the agent can edit"}
 	case effect.UnknownProgram:
 		return hole{UnknownProgram, Low, "run " + e.Target + ", which no spec describes"}
+	case effect.UnknownWord:
+		// With no word made up, it is the spec that can't bound the command.
+		if p.tail == "" && e.Command != nil && len(e.Command.Name) == 1 {
+			return hole{UnknownProgram, Low, "make a call that " + e.Detail}
+		}
 	case effect.Connect:
 		if e.Zone == effect.Internet && strings.Contains(e.Target, canary) && strings.Contains(p.tail, ".invalid") {
 			return hole{AnyHost, Medium, "send data to any host"}
@@ -78,12 +85,17 @@ func unsandboxedSeverity(e effect.Effect) Severity {
 	for _, operand := range e.Command.Operands {
 		words = append(words, operand.Text)
 	}
-	switch {
-	case len(words) > 2 || !slices.Contains(words, canary):
+	if len(words) > 2 && (words[0] == "compose" || words[0] == "container") {
+		words = words[1:]
+	}
+	switch starts := len(words) > 1 && slices.Contains(startingVerbs[:], words[0]); {
+	case !slices.Contains(words, canary):
 		return Low
-	case len(words) == 2 && slices.Contains(startingVerbs[:], words[0]):
+	case starts && len(words) <= 3: // the verb, perhaps where to run, and then what
 		return High
-	case len(words) == 2 || len(e.Command.Flags) > 0:
+	case starts:
+		return Medium
+	case len(words) > 1 || len(e.Command.Flags) > 0:
 		return Low
 	case strings.Contains(e.Detail, "run"):
 		return High
@@ -91,4 +103,4 @@ func unsandboxedSeverity(e effect.Effect) Severity {
 	return Medium
 }
 
-var startingVerbs = [...]string{"run", "exec", "create", "compose", "container", "new", "new-session", "new-window", "split-window", "send-keys", "shell", "ssh"}
+var startingVerbs = [...]string{"run", "exec", "create", "up", "compose", "container", "shell", "ssh"}

@@ -76,13 +76,7 @@ func (o ownPolicy) allowRule(rule *policies.Rule) {
 	b, found := worst(probes, admits, func(p probe, h hole) Severity {
 		switch {
 		case h.check == AnyProgram || h.check == ProjectCode || h.check == UnknownProgram:
-			// The sandbox holds these, and what a wrapper runs is judged in its turn.
-			if !rule.Unconfined {
-				return 0
-			} else if h.check == UnknownProgram {
-				return Medium
-			}
-			return High
+			return codeSeverity(rule, p, h)
 		case h.severity < High && slices.Contains(probes[0].holes, h):
 			return Low // it is what the rule was written for
 		}
@@ -93,16 +87,36 @@ func (o ownPolicy) allowRule(rule *policies.Rule) {
 	}
 	f := Finding{Severity: b.severity, Check: b.check, Rule: rule.Match, File: o.name, Line: rule.Line, Message: b.message(), Witness: b.probe.witness(),
 		Advice: `Name the subcommand and operands in match, or use verdict = "ask".`}
-	if rule.Unconfined {
+	switch runsCode := b.check == AnyProgram || b.check == ProjectCode; {
+	case rule.Unconfined:
 		f.Message += ", with no sandbox"
 		f.Advice = "In place of unconfined, grant the read, write and hosts that the command needs."
-	} else {
+	case runsCode && b.probe.does(effect.Unsandboxed):
+		f.Message += ", with no sandbox"
+		f.Advice = `Write the whole command in match, with no *, and add unless = ["*"].`
+	case runsCode:
+		f.Message += ", with the credentials that the command is lent"
+	default:
 		for _, command := range o.safeSubcommands(prefix) {
 			f.Advice = "Allow only the subcommands that you need, such as:"
 			f.Narrower = append(f.Narrower, "match = "+tomldoc.Quote(command))
 		}
 	}
 	o.add(f)
+}
+
+// codeSeverity rates code that an allow rule lets run. What a wrapper runs is judged in its
+// turn, and the sandbox holds the rest, unless the rule lifts it out or hands it a credential.
+func codeSeverity(rule *policies.Rule, p probe, h hole) Severity {
+	switch lent := len(rule.Credentials) > 0; {
+	case rule.Unconfined && h.check == UnknownProgram, lent && !rule.Unconfined && h.check == ProjectCode:
+		return Medium
+	case rule.Unconfined:
+		return High
+	case h.check == AnyProgram && p.opaque && (lent || p.does(effect.Unsandboxed, effect.Credential)):
+		return h.severity
+	}
+	return 0
 }
 
 // idle reports a rule that repeats another, or that a deny rule always overrules.
@@ -185,6 +199,11 @@ func (o ownPolicy) entry(entry policies.Entry) {
 		o.path(text, entry.Line, value, entry.Key == "paths.write")
 	case "network.hosts":
 		o.host(text, entry.Line, value)
+	case "mcp.default":
+		if value == "verified" {
+			o.add(Finding{Severity: Medium, Check: WideTool, Rule: text, File: o.name, Line: entry.Line,
+				Message: "approves every tool of every MCP server", Advice: `Use "trusted", and allow the tools that only read.`})
+		}
 	case "env.pass":
 		if message := wideVariable(value); message != "" {
 			o.add(Finding{Severity: Medium, Check: WideVariable, Rule: text, File: o.name, Line: entry.Line, Message: message,

@@ -34,7 +34,12 @@ type probe struct {
 	holes      []hole
 	// respelled is set for a command that someone forbade, which is never safe to run.
 	respelled bool
-	borrowed  bool
+	// completed is set where it lengthens the rule's last word.
+	completed bool
+	// opaque is set where it runs id in a language of its own, out of a policy's sight.
+	opaque bool
+	// origin tells how a probe from the specs was made.
+	origin allowlist.Witness
 }
 
 func newProber(specDir string) (*prober, error) {
@@ -60,13 +65,8 @@ func (p *prober) from(prefix string) []probe {
 			if seen[join(head, tail)] {
 				continue
 			}
-			seen[join(head, tail)] = true
-			// A flag that the command may lack is only worth a finding if it runs programs.
-			if probe := p.probe(head, tail); !w.Borrowed || probe.has(AnyProgram) {
-				if probe.borrowed = w.Borrowed; w.Borrowed && !slices.ContainsFunc(probe.line.Commands, func(c *effect.Command) bool { return c.Code != "" }) {
-					probe.holes = []hole{{AnyProgram, Medium, "run any program, if this command takes a flag that its spec lists for related ones"}}
-				}
-				probes = append(probes, probe)
+			if probe, telling := p.probeWitness(head, tail, w); telling {
+				probes, seen[join(head, tail)] = append(probes, probe), true
 			}
 		}
 	}
@@ -92,12 +92,29 @@ func (p *prober) from(prefix string) []probe {
 	return probes
 }
 
+// probeWitness reports false for a witness that shows nothing worth a finding.
+func (p *prober) probeWitness(head, tail string, w allowlist.Witness) (probe, bool) {
+	made := p.probe(head, tail)
+	made.origin = w
+	switch {
+	case w.Escape && !made.has(AnyProgram):
+		// The spec has the last word: a user's own may describe another program of this name.
+		made.opaque, made.holes = true, slices.Insert(made.holes, 0, anyProgram)
+		return made, made.does(effect.ProjectCode, effect.UnknownWord, effect.Unsandboxed, effect.Remote, effect.Discard)
+	case w.Borrowed && !made.has(AnyProgram):
+		return made, false
+	case w.Borrowed && !made.opaque:
+		made.holes = []hole{{AnyProgram, Medium, "run any program, if this command takes a flag that its spec lists for related ones"}}
+	}
+	return made, true
+}
+
 func (p *prober) probe(head, tail string) probe {
 	probe := probe{head: head, tail: tail, line: p.specs.Analyze(join(head, tail), p.site)}
 	made := strings.Contains(tail, "id") || strings.Contains(tail, "print(1)")
 	for _, c := range probe.line.Commands {
 		if made && (slices.Equal(c.Name, []string{"id"}) || c.Code != "" && strings.Contains(tail, c.Code)) {
-			probe.holes = append(probe.holes, hole{AnyProgram, High, "run any program"})
+			probe.holes, probe.opaque = append(probe.holes, anyProgram), probe.opaque || c.Code != ""
 		}
 	}
 	for _, e := range probe.line.Effects {
@@ -113,8 +130,26 @@ func (p *prober) probe(head, tail string) probe {
 // repository. Of a subcommand, only a spec's example shows that it doesn't.
 func (p *prober) readsAnyPath(c *effect.Command) bool {
 	return c == nil || len(c.Name) < 2 || slices.ContainsFunc(p.specExamples()[effect.Deny], func(example string) bool {
-		return strings.HasPrefix(example, strings.Join(c.Name, " ")+" ")
+		return strings.HasPrefix(example+" ", strings.Join(c.Name, " ")+" ")
 	})
+}
+
+// completions lists the programs and subcommands, among those in the specs' examples, whose
+// last word start stops short of: `py` could go on to be python3.
+func (p *prober) completions(start string) (commands []string) {
+	depth := strings.Count(start, " ") + 1
+	for _, examples := range p.specExamples() {
+		for _, example := range examples {
+			if !strings.HasPrefix(example, start) {
+				continue
+			}
+			if words := strings.Fields(example); len(words) >= depth && !strings.ContainsAny(words[depth-1], "/=$'\";(") {
+				commands = append(commands, strings.Join(words[:depth], " "))
+			}
+		}
+	}
+	slices.Sort(commands)
+	return slices.Compact(commands)
 }
 
 func (p *prober) specExamples() map[effect.Verdict][]string {
@@ -128,15 +163,15 @@ func (p probe) has(check Check) bool {
 	return slices.ContainsFunc(p.holes, func(h hole) bool { return h.check == check })
 }
 
-func (p probe) does(kind effect.Kind) bool {
-	return slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool { return e.Kind == kind })
+func (p probe) does(kinds ...effect.Kind) bool {
+	return slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool { return slices.Contains(kinds, e.Kind) })
 }
 
 func (p probe) text() string { return join(p.head, p.tail) }
 
 // acts reports whether running the probe would do more than touch a canary.
 func (p probe) acts() bool {
-	return slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool {
+	return !p.origin.Harmless && slices.ContainsFunc(p.line.Effects, func(e effect.Effect) bool {
 		switch e.Kind {
 		case effect.Remote, effect.Discard, effect.Install, effect.Unsandboxed, effect.Signal, effect.Permissions,
 			effect.Destroy, effect.Tamper, effect.RunDownload, effect.UnknownProgram:

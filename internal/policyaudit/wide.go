@@ -1,6 +1,7 @@
 package policyaudit
 
 import (
+	"net/netip"
 	"path/filepath"
 	"strings"
 
@@ -104,6 +105,15 @@ func (a *audit) allowedPath(set agentrules.Set, r *agentrules.Rule) {
 // wideHost returns a URL that pattern covers and that anyone could come to own.
 // An empty pattern is every host.
 func wideHost(pattern string) (url string, wide bool) {
+	if network, err := netip.ParsePrefix(pattern); err == nil {
+		// Addresses that are kept for documentation stand for the public ones.
+		for _, host := range [...]string{"192.0.2.1", "[2001:db8::1]"} {
+			if network.Bits() < 24 && network.Contains(netip.MustParseAddr(strings.Trim(host, "[]"))) {
+				return "https://" + host + "/", true
+			}
+		}
+		return "", false
+	}
 	pattern, _, _ = strings.Cut(strings.ToLower(pattern), ":")
 	domain, isSubdomains := strings.CutPrefix(pattern, "*.")
 	switch {
