@@ -10,19 +10,17 @@ func findAssignment(s site) {
 	line := s.line
 	end := skip(line[:min(len(line), s.end+maxName)], s.at, isWord)
 	operator, valueAt := operatorAfter(line, end)
-	if operator == "" {
+	if s.findLooseValue(end, operator, valueAt); operator == "" {
 		return
 	}
-	floor := max(0, s.at-maxName)
-	start := floor + skipBack(line[floor:], s.at-floor, isName)
-	if byteAt(line, start-1) == '\\' && start < s.at {
-		start++
-	}
+	start := s.startOfName()
 	name, lead := line[start:end], byteAt(line, start-1)
 	isFlag := starts(name, "--")
 	switch {
 	case operator == " " && !isFlag && (string(name) != "password" || !bytes.Contains(line[max(0, start-nearby):start], []byte("login "))),
 		operator == ">" && lead != '<',
+		// A test's result.
+		operator == ":" && string(name) == "PASS",
 		// A field of an ARN or an image's name, or the name of a type.
 		lead == ':' && operator == ":" && (valueAt == end+1 || byteAt(line, start-2) == ':'):
 		return
@@ -47,8 +45,18 @@ func findAssignment(s site) {
 		setting, to, isData = a.unquoted(setting, line, from, to)
 	}
 	if isData && holdsSecret(secrecy, setting, line[from:to]) {
-		s.mask(from, to, [...]string{possibleKey: "key", token: "token", password: "password"}[secrecy], byContext)
+		s.mask(from, to, secrecy.kind(), byContext)
 	}
+}
+
+// startOfName returns where the name starts that the keyword is part of.
+func (s site) startOfName() int {
+	floor := max(0, s.at-maxName)
+	start := floor + skipBack(s.line[floor:], s.at-floor, isName)
+	if byteAt(s.line, start-1) == '\\' && start < s.at {
+		start++
+	}
+	return start
 }
 
 // An assignment is what stands before a value.

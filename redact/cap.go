@@ -7,9 +7,6 @@ import (
 	"unicode/utf8"
 )
 
-// DefaultCap is the usual limit of a [Cap], in bytes.
-const DefaultCap = 1 << 20
-
 // A Cap passes on the head of a stream as it comes, and the tail on Close.
 // Put it behind a [Writer], as in r.Writer(NewCap(w, limit)): secrets are then
 // masked before the cut, which so can't expose a part of one.
@@ -67,9 +64,6 @@ func (c *Cap) Close() error {
 	c.tail = nil
 	return err
 }
-
-// Cut returns how many bytes were left out. It is final after Close.
-func (c *Cap) Cut() int64 { return c.cut }
 
 func (c *Cap) dropFront(n int) {
 	c.cut += int64(n)

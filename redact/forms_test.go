@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -106,6 +107,16 @@ func secretSamples() []sample {
 		"level=info token=«token:RANDOM» user=me", "<password>«password:wren92oak»</password>",
 		"login --password «password:wren92oak» --token=«token:RANDOM»", "machine host login me password «password:wren92oak»",
 		"curl -s -u me:«password:wren92oak» https://host", "mysql -u root -p«password:wren92oak» app",
+		"sshpass -p «password:wren92oak» ssh -p 222222 host", "redis-cli -h db -a «password:wren92oak»", "docker login -u me -p «password:wren92oak»",
+		"DB_PASSWORD_PROD=«password:wren92oak»", "API_KEY_V2_OLD=«token:RANDOM»", "CI_PAT=«key:RANDOM»", "REDIS_PW=«password:wren92oak»",
+		"HASH_SALT=«key:RANDOM»", "API_KEYS=«key:RANDOM»", `{"SecretString": "«password:wren92oak»"}`,
+		`api_key: str = "«token:RANDOM»"`, `{"X-Api-Key": ["«token:RANDOM»"]}`, "const apiKey = `«token:RANDOM»`;",
+		`setenv("DB_PASSWORD", "«password:RANDOM»")`, `{"name":"API_KEY","value":"«token:RANDOM»"}`, `<add key="ApiKey" value="«token:RANDOM»"/>`,
+		"ENV API_KEY «token:RANDOM»", "ALTER USER me PASSWORD '«password:RANDOM»';", "using API key: «token:RANDOM» for now", "token=«token:RANDOM», user=me",
+		`Cookie: a[b]=1,2; state={"a":1}; sid=«cookie:RANDOM»`, "curl -b 'sid=«cookie:RANDOM»' https://host",
+		"«token:ya" + "29.RANDOM-HEX».", "«token:GOC" + "SPX-RANDOM»", "(«token:wh" + "sec_RANDOM»)",
+		wrapKey(b64(dashes+"BEGIN OPENSSH PRIVATE KEY"+dashes+"\n"+f.text(alnum, 180)), 76) + "done",
+		wrapKey(b64(dashes+"BEGIN PRIVATE KEY"+dashes+"\n"+f.text(alnum, 200)), 64) + "done",
 
 		"BEGIN\nBODY\nBODY\nLAST\nEND\nafter", "BEGIN\nBODY\nBODY\n$ next command", "BEGIN\nBODY\n«private-key:aB3xQ9z»",
 		"BEGIN\r\nProc-Type: 4,ENCRYPTED\r\n\r\nBODY\r\nEND", `{"k": "BEGIN\nBODY\nLAST\nEND\n"}`, "BEGIN BODY BODY LAST END",
@@ -120,7 +131,17 @@ func secretSamples() []sample {
 	return samples
 }
 
+func wrapKey(text string, width int) (wrapped string) {
+	for line := range slices.Chunk([]byte(text), width) {
+		wrapped += "«private-key:" + string(line) + "»\n"
+	}
+	return wrapped
+}
+
 var harmless = []string{
+	"  private_key: ed25519.Ed25519PrivateKey", "(private_key: x448.X448PrivateKey, secret: x25519ScalarBytes, n: int)",
+	"Bearer https://tools.ietf.org/html/rfc6750", "--- PASS: TestAES256GCMSHA384X25519 (0.00s)", `{name: "Secret", value: "confidential"}`,
+	`["password", "sha256-rsa-4096"]`, "#define LAST_TOKEN 0x0000123456789abc", `"password": ["minlength"]`, "curl -b cookies1.txt host",
 	"PIN 1234 in production on postgres",
 	`password = os.environ["DB_PASSWORD"]`, "password=password,", "    token=self.token)", "token := next()", "secret = clientSecret2",
 	`API_KEY=os.getenv("API_KEY")`, "DB_PASSWORD=${DB_PASSWORD}", "TOKEN=$(cat token)", "API_TOKEN=$GH_TOKEN", "API_KEY=your-api-key",

@@ -32,7 +32,7 @@ func findAuthorization(s site) {
 	s.consider(from, to)
 	to = from + len(bytes.TrimRight(line[from:to], ".:"))
 	credential := line[from:to]
-	if byteAt(line, to) == '(' || isStandIn(credential) {
+	if byteAt(line, to) == '(' || isStandIn(credential) || bytes.Contains(credential, []byte("://")) {
 		return
 	}
 	if name := bytes.IndexByte(credential, '='); name > 0 && (!all(credential[name:], func(c byte) bool { return c == '=' }) || isWordy(credential[:name]) && all(credential[:name], isLetter)) {
@@ -60,14 +60,16 @@ func (s site) maskParameters(from int) {
 
 // findCookies masks the values of cookies, and leaves their names and attributes.
 func findCookies(s site) {
-	line := s.line
-	at, ok := headerValue(line, s.end)
-	if isLetter(byteAt(line, s.at-1)) && !s.startsWord(s.at) {
-		return
+	if at, ok := headerValue(s.line, s.end); ok && (!isLetter(byteAt(s.line, s.at-1)) || s.startsWord(s.at)) {
+		s.maskCookies(at, s.at >= 4 && startsFold(s.line[s.at-4:], "set"))
 	}
-	setsOne := s.at >= 4 && startsFold(line[s.at-4:], "set")
-	for ok {
-		equals := skip(line, at, isName)
+}
+
+// maskCookies reads the list at at. With setsOne, attributes follow the first cookie.
+func (s site) maskCookies(at int, setsOne bool) {
+	line := s.line
+	for more := true; more; {
+		equals := skip(line, at, func(c byte) bool { return isName(c) || isOneOf(c, "[]%") })
 		if equals == at || byteAt(line, equals) != '=' {
 			return
 		}
@@ -81,8 +83,9 @@ func findCookies(s site) {
 		if !isStandIn(value) && (len(value) >= 6 && count(value, isDigit) > 0 && count(value, isLetter) > 0 || len(value) >= 16) && !isCall(value) {
 			s.mask(from, to, "cookie", byContext)
 		}
-		to = skip(line, to, isQuote)
-		at, ok = skip(line, to+1, isBlank), byteAt(line, to) == ';' && !setsOne
+		// Browsers also send values that the standard forbids, such as JSON.
+		to = skip(line[:min(len(line), to+4*nearby)], to, func(c byte) bool { return isPrint(c) && c != ';' })
+		at, more = skip(line, to+1, isBlank), byteAt(line, to) == ';' && !setsOne
 	}
 }
 
@@ -121,30 +124,4 @@ func findURLPassword(s site) {
 // isChosenPassword leaves out the pairs of manuals and of local defaults.
 func isChosenPassword(user, secret []byte) bool {
 	return len(secret) >= 4 && !bytes.Equal(user, secret) && !isStandIn(secret) && !all(secret[:min(len(secret), 6)], func(c byte) bool { return !isAlnum(c) })
-}
-
-// findPasswordFlag masks the passwords in `curl -u user:password` and `mysql -ppassword`.
-func findPasswordFlag(s site) {
-	line := s.line[:min(len(s.line), s.end+4*nearby)]
-	s.spend(len(line) - s.end)
-	isCurl := line[s.end-1] == ' '
-	for i := skip(line, s.at, isPrint); i < len(line) && s.startsWord(s.at); {
-		start := skip(line, i, isBlank)
-		i = max(skip(line, start, isPrint), start+1)
-		switch flag := string(line[start:min(i, len(line))]); {
-		case flag == "|" || flag == "&&" || flag == ";":
-			return
-		case isCurl && (flag == "-u" || flag == "--user" || flag == "-U" || flag == "--proxy-user"):
-			from, to, _ := valueOf(s.line, skip(line, i, isBlank), "\"'`;")
-			user, secret, _ := bytes.Cut(s.line[from:to], []byte(":"))
-			if s.consider(to-len(secret), to); isChosenPassword(user, secret) {
-				s.mask(to-len(secret), to, "password", byContext)
-			}
-		case !isCurl && starts(line[start:], "-p"):
-			from, to, _ := valueOf(s.line, start+2, "\"'`;")
-			if s.consider(from, to); holdsSecret(password, literal, s.line[from:to]) {
-				s.mask(from, to, "password", byContext)
-			}
-		}
-	}
 }

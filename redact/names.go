@@ -22,6 +22,8 @@ const (
 	secretKeys = " api secret access private signing encryption master account auth license licence app service session admin shared subscription "
 	openKeys   = " public pub publishable cache gpg pgp host idempotency partition primary foreign sort hash row object ssh verify site "
 	openTokens = " page next prev previous starting continuation pagination cancel cancellation sync resume key idempotency request client change update cursor "
+	// qualifiers tell one secret of a name from another, as in DB_PASSWORD_PROD.
+	qualifiers = " prod production staging stage dev development test live local ci qa old new backup primary secondary v value string base b "
 	// codeWords begin the names of flags and functions, such as hasPassword.
 	codeWords = " is has no use show hide allow require need needs ask prompt invalid missing err bad wrong forgot reset "
 )
@@ -29,7 +31,7 @@ const (
 // secrecyOf judges a name by its last words: DB_PASSWORD is secret, PASSWORD_FILE is not.
 func secrecyOf(name []byte) secrecy {
 	words := append(wordsOf(name), "", "", "")
-	if words[0] == "base" && words[1] == "key" {
+	for listed(qualifiers, words[0]) {
 		words = words[1:]
 	}
 	last, before := words[0], words[1]
@@ -38,7 +40,7 @@ func secrecyOf(name []byte) secrecy {
 		return notSecret
 	case strings.HasSuffix(last, "password"), last == "passwd", last == "passphrase", strings.HasSuffix(last, "secret"):
 		return password
-	case last == "pass" || last == "pwd":
+	case last == "pass" || last == "pwd" || last == "pw":
 		if before != "" && before != "old" && count(name, isLower) == 0 || listed(" db user admin smtp mail auth ", before) || string(name) == "Pwd" {
 			return password
 		}
@@ -49,10 +51,16 @@ func secrecyOf(name []byte) secrecy {
 		return token
 	case last == "key" && before != "" && !listed(openKeys, before) && count(name, isLower) == 0:
 		return possibleKey
-	case last == "auth", last == "credential", last == "credentials":
+	case listed(" auth credential credentials pat salt passwords secrets ", last),
+		last == "tokens" && !listed(openTokens, before), last == "keys" && listed(secretKeys, before):
 		return possibleKey
 	}
 	return notSecret
+}
+
+// kind names in a placeholder what has that secrecy.
+func (s secrecy) kind() string {
+	return [...]string{possibleKey: "key", token: "token", password: "password"}[s]
 }
 
 // A setting is how surely a value is data and not an expression of some language.
@@ -145,6 +153,10 @@ func isConstantName(value []byte) bool {
 // isExpression reports whether an unquoted value is more likely code than data.
 func isExpression(value []byte) bool {
 	if bytes.ContainsAny(value, "()[]{}<>") || isOneOf(value[0], "*&!-@:") || starts(value, "0x") {
+		return true
+	}
+	// A type such as Ed25519PrivateKey looks generated, but for its last word.
+	if all(value, isName) && listed(" Key Token Secret Password ", string(value[wordStart(value, len(value)):])) {
 		return true
 	}
 	if !all(value, isName) || lastRunEnd(value, 0, len(value), 12, isAlnum) > 0 && isRandom(value, 16) {

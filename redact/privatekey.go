@@ -1,9 +1,6 @@
 package redact
 
-import (
-	"bytes"
-	"encoding/base64"
-)
+import "bytes"
 
 const (
 	privateKey = "private-key"
@@ -106,24 +103,5 @@ func (s *scanner) eachKeyLineBefore(lineStart int, visit func(start, end int)) {
 		}
 		visit(floor+start, floor+end)
 		next = start
-	}
-}
-
-// encodedPrefixes are, in lower case, how a private key and the commonest
-// tokens start in base64: as in a kubeconfig or a Kubernetes secret.
-var encodedPrefixes = []string{"ls0tls1crudjti", "z2hwx", "z2hvx", "z2hzx", "z2l0ahvix3bh", "z2xwyxqt", "c2st", "c2tf", "eg94", "qutjq", "bnbtx", "zxlk"}
-
-func findEncodedToken(s site) {
-	if !s.startsWord(s.at) || isOneOf(byteAt(s.line, s.at-1), "+/") {
-		return
-	}
-	end := skip(s.line, s.at, isBase64)
-	s.consider(s.at, end)
-	// What comes before an error is still decoded, and that is enough.
-	decoded, _ := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(s.line[s.at:end], "="))
-	inner := scanner{Redactor: &Redactor{except: s.except}, text: decoded, report: &Report{}}
-	inner.scan(len(decoded))
-	if len(inner.hits) > 0 {
-		s.mask(s.at, end, inner.hits[0].kind, byFormat)
 	}
 }

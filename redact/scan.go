@@ -40,7 +40,8 @@ type scanner struct {
 	hits            []hit
 	report          *Report
 
-	key keyState
+	key        keyState
+	encodedKey wrappedKey
 	// quiet holds, by a keyword's owner, the place before which it may not look
 	// again, having read too much. The scan is at a keyword of owner.
 	quiet map[int]int
@@ -70,11 +71,12 @@ type finder struct {
 
 func newFinders() []finder {
 	return []finder{
-		{[]string{"pass", "pwd", "secret", "token", "key", "auth", "credential", "sig=", "signature="}, findAssignment},
+		{[]string{"pass", "pwd", "secret", "token", "key", "auth", "credential", "_pat=", "_pw=", "_salt=", "sig=", "signature="}, findAssignment},
 		{[]string{"authorization", "bearer "}, findAuthorization},
 		{[]string{"cookie"}, findCookies},
 		{[]string{"://", `:\/\/`}, findURLPassword},
-		{[]string{"curl ", "mysql"}, findPasswordFlag},
+		{[]string{"curl ", "mysql", "sshpass ", "redis-cli ", " login -"}, findSecretFlag},
+		{unlistedPrefixes, findUnlistedToken},
 		{encodedPrefixes, findEncodedToken},
 		{[]string{"-----end "}, findKeyTail},
 		{dismissals, findInstruction},
@@ -135,6 +137,7 @@ func (s *scanner) scan(to int) {
 			findVendorToken(here, s.owner)
 		}
 	})
+	s.followEncodedKey(to)
 	if s.values != nil {
 		s.findValues(to)
 	}
@@ -212,6 +215,7 @@ func (s *scanner) peek() (hits []hit, safe int) {
 func (s *scanner) shift(n int) {
 	s.text = s.text[:copy(s.text, s.text[n:])]
 	s.done, s.lineStart, s.key.at = s.done-n, s.lineStart-n, s.key.at-n
+	s.encodedKey.at -= n
 	for i := range s.hits {
 		s.hits[i].start -= n
 		s.hits[i].end -= n

@@ -49,11 +49,11 @@ func TestCapKeepsHeadAndTail(t *testing.T) {
 			}
 			got, cut := out.String(), len(text)-limit
 			if limit == 0 || cut == 0 {
-				if got != text || c.Cut() != 0 {
+				if got != text || c.cut != 0 {
 					t.Errorf("limit %d changed the text", limit)
 				}
 			} else if !strings.HasPrefix(got, fmt.Sprintf("%s\n[gatekeeper: %d bytes ", text[:limit-limit/2], cut)) ||
-				!strings.HasSuffix(got, "]\n"+text[len(text)-limit/2:]) || c.Cut() != int64(cut) {
+				!strings.HasSuffix(got, "]\n"+text[len(text)-limit/2:]) || c.cut != int64(cut) {
 				t.Errorf("limit %d, writes of %d: %.300q", limit, size, got)
 			}
 		}

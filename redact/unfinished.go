@@ -39,6 +39,11 @@ func startsTokenPrefix(text []byte) bool {
 			}
 		}
 	}
+	for _, prefix := range unlistedPrefixes {
+		if strings.HasPrefix(prefix, string(bytes.ToLower(text))) {
+			return true
+		}
+	}
 	for _, prefix := range encodedPrefixes {
 		if !all(text, isLower) && strings.HasPrefix(prefix, string(bytes.ToLower(text))) {
 			return true

@@ -186,10 +186,9 @@ func (x *valueIndex) findWrapped(s *scanner, to int) {
 }
 
 func (x *valueIndex) maskEdges(s *scanner, at int, line []byte) {
-	const narrowest = 60
-	before := bytes.TrimRight(s.text[max(0, at-narrowest-2):at], "\r\n")
-	continues := len(before) >= narrowest && all(before[len(before)-narrowest:], isBase64)
-	if !continues && len(line) < narrowest {
+	before := bytes.TrimRight(s.text[max(0, at-narrowestWrap-2):at], "\r\n")
+	continues := len(before) >= narrowestWrap && all(before[len(before)-narrowestWrap:], isBase64)
+	if !continues && len(line) < narrowestWrap {
 		return
 	}
 	x.edgesOnce.Do(func() {
@@ -203,13 +202,13 @@ func (x *valueIndex) maskEdges(s *scanner, at int, line []byte) {
 	})
 	for _, place := range x.edges[string(line[:edgeLength])] {
 		rest := x.words[place.form][place.offset:]
-		if size := min(len(rest), len(line)); starts(line, rest[:size]) && (continues && size == len(rest) || size >= narrowest) {
+		if size := min(len(rest), len(line)); starts(line, rest[:size]) && (continues && size == len(rest) || size >= narrowestWrap) {
 			s.add(hit{at, at + size, x.forms[place.form].kind, byValue})
 		}
 	}
 	for _, place := range x.edges[string(line[len(line)-edgeLength:])] {
 		first := x.words[place.form][:place.offset+edgeLength]
-		if len(line) >= narrowest && bytes.HasSuffix(line, []byte(first)) {
+		if len(line) >= narrowestWrap && bytes.HasSuffix(line, []byte(first)) {
 			s.add(hit{at + len(line) - len(first), at + len(line), x.forms[place.form].kind, byValue})
 		}
 	}

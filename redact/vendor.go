@@ -3,14 +3,8 @@ package redact
 //go:generate go test -run TestVendorIndex -update
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
-
-	"github.com/betterleaks/betterleaks/config"
-	"github.com/pelletier/go-toml/v2"
 )
 
 // A vendorEntry is what has to be known of one of betterleaks' rules to tell
@@ -26,39 +20,10 @@ type vendorEntry struct {
 	anchored bool
 }
 
-// upstreamRule is a rule as betterleaks' configuration has it. Its `validate`
-// program, which would send the secret to the vendor, is never read.
-type upstreamRule struct {
-	ID, Regex, Confidence, Path, Filter string
-	Keywords                            []string
-	SecretGroup                         int
-	SkipReport                          bool
-}
-
-type vendorRule struct {
-	once    sync.Once
-	pattern *regexp.Regexp
-	group   int
-	// wholeWord is set if a match must start a word.
-	wholeWord bool
-	// A secret must be above minEntropy, and pass every test.
-	minEntropy float64
-	tests      []secretTest
-}
-
-type secretTest struct {
-	pattern   *regexp.Regexp
-	mustMatch bool
-}
-
 var vendorRules [len(vendorIndex)]vendorRule
 
-const (
-	// nearby is how far from its keyword a secret may start.
-	nearby = 128
-	// upstreamEnd ends most rules, and misses a token before `,`, `)` or `&`.
-	upstreamEnd = `(?:\\?['"\x60]|[\s;]|\\[nr]|$)`
-)
+// nearby is how far from its keyword a secret may start.
+const nearby = 128
 
 func findVendorToken(s site, index int) {
 	entry := &vendorIndex[index]
@@ -92,6 +57,21 @@ func findVendorToken(s site, index int) {
 			kind, _, _ := strings.Cut(entry.id, ".")
 			s.mask(start, skip(s.line, end, isWord), kind, byFormat)
 		}
+	}
+}
+
+// unlistedPrefixes start, in lower case, common tokens for which betterleaks has no rule.
+var unlistedPrefixes = []string{"ya29.", "gocspx-", "whsec_"}
+
+func findUnlistedToken(s site) {
+	if !s.startsWord(s.at) {
+		return
+	}
+	end := skip(s.line, s.end, func(c byte) bool { return isName(c) || isBase64(c) })
+	s.consider(s.at, end)
+	end = skipBack(s.line, end, func(c byte) bool { return c == '.' })
+	if end > s.end && isRandom(s.line[s.end:end], 24) && !isStandIn(s.line[s.end:end]) {
+		s.mask(s.at, end, "token", byFormat)
 	}
 }
 
@@ -135,60 +115,4 @@ func secretOf(match []int, group int) (start, end int) {
 		}
 	}
 	return match[0], match[1]
-}
-
-func (r *vendorRule) accepts(secret []byte) bool {
-	for _, test := range r.tests {
-		if test.pattern.Match(secret) != test.mustMatch {
-			return false
-		}
-	}
-	return entropy(secret) > r.minEntropy && !isWordy(secret) && !isStandIn(secret)
-}
-
-// compile leaves pattern nil if the linked betterleaks is a later one without this rule.
-func (r *vendorRule) compile(entry *vendorEntry) {
-	const header = "[[rules]]\n"
-	start := strings.Index(config.DefaultConfig, header+`id = "`+entry.id+`"`)
-	if start < 0 {
-		return
-	}
-	text, _, _ := strings.Cut(config.DefaultConfig[start+len(header):], "\n[[rules")
-	var upstream upstreamRule
-	if toml.Unmarshal([]byte(text), &upstream) != nil {
-		return
-	}
-	source := strings.ReplaceAll(upstream.Regex, upstreamEnd, `(?:\W|$)`)
-	r.wholeWord = strings.HasPrefix(strings.TrimPrefix(source, "(?i)"), `\b`)
-	if entry.anchored {
-		source = `\A(?:` + source + `)`
-	}
-	r.pattern, _ = regexp.Compile(source)
-	r.group = upstream.SecretGroup
-	r.readFilter(upstream.Filter)
-}
-
-// readFilter takes from a rule's filter, which lists reasons to drop a match,
-// those that are about the secret alone: its entropy and its patterns.
-func (r *vendorRule) readFilter(filter string) {
-	for term := range strings.SplitSeq(strings.ReplaceAll(filter, "filter.", ""), "||") {
-		term = strings.TrimSpace(term)
-		if bound, ok := strings.CutPrefix(term, `entropy(finding["secret"]) <`); ok {
-			r.minEntropy, _ = strconv.ParseFloat(strings.TrimLeft(bound, "= "), 64)
-		}
-		term, negated := strings.CutPrefix(term, "!")
-		list, ok := strings.CutPrefix(term, `matchesAny(finding["secret"], [`)
-		var patterns []string
-		for ok {
-			list = strings.TrimLeft(list, ", \t\n")
-			quoted, err := strconv.QuotedPrefix(list)
-			if ok = err == nil; ok {
-				text, _ := strconv.Unquote(quoted)
-				patterns, list = append(patterns, "(?:"+text+")"), list[len(quoted):]
-			}
-		}
-		if pattern, err := regexp.Compile(strings.Join(patterns, "|")); err == nil && len(patterns) > 0 {
-			r.tests = append(r.tests, secretTest{pattern, negated})
-		}
-	}
 }
