@@ -1,6 +1,7 @@
 package approvals
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -52,6 +53,19 @@ func TestTicketIsSpentOnceAmongManyRuns(t *testing.T) {
 	runs.Wait()
 	if redeemed.Load() != 1 {
 		t.Errorf("redeemed %d times", redeemed.Load())
+	}
+}
+
+func TestAScopeStoresNoPathOrHost(t *testing.T) {
+	scopeWith := func(name string) Scope {
+		return NewScope(effect.Decision{Grant: effect.Grant{Read: []string{name}, Write: []string{name}, Hosts: []string{name}}}, true)
+	}
+	scope := scopeWith("quince")
+	if stored := string(must(json.Marshal(scope))); strings.Contains(stored, "quince") {
+		t.Errorf("stored as %s", stored)
+	}
+	if !scope.Covers(scopeWith("quince")) || scope.Covers(scopeWith("medlar")) {
+		t.Error("a scope must cover its own paths and hosts, and no others")
 	}
 }
 

@@ -21,7 +21,8 @@ type Scope struct {
 	// Subject is a digest of the call and of where it is made.
 	Subject string `json:"subject"`
 	// Reasons holds a digest of each reason for asking.
-	Reasons   []string     `json:"reasons"`
+	Reasons []string `json:"reasons"`
+	// Grant holds its paths and hosts as digests, since a secret can be part of one.
 	Grant     effect.Grant `json:"grant"`
 	Contained bool         `json:"contained"`
 }
@@ -29,6 +30,12 @@ type Scope struct {
 // NewScope describes a decision on the call that subject's words identify.
 func NewScope(decision effect.Decision, contained bool, subject ...string) Scope {
 	scope := Scope{Subject: digest(subject...), Grant: decision.Grant, Contained: contained}
+	for _, list := range [...]*[]string{&scope.Grant.Read, &scope.Grant.Write, &scope.Grant.Hosts} {
+		*list = slices.Clone(*list)
+		for i, name := range *list {
+			(*list)[i] = digest(name)
+		}
+	}
 	for _, reason := range decision.Reasons {
 		scope.Reasons = append(scope.Reasons, digest(string(reason.Effect), reason.Target, reason.Command))
 	}
