@@ -12,7 +12,7 @@ import (
 )
 
 // Update replaces a file's text with what change makes of it, one process at a
-// time. A missing file's text is nil. A link is followed and stays a link.
+// time. A missing file's text is nil. A link to a file is followed and stays a link.
 func Update(path string, change func(old []byte) ([]byte, error)) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
