@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/client"
@@ -11,6 +12,9 @@ import (
 )
 
 const planMode = "plan"
+
+// maxArgument is Linux's bound on one argument, which is how the wrapper gets a command.
+const maxArgument = 128 << 10
 
 func (c *call) isPlanning() bool {
 	if c.agent.name == "copilot" {
@@ -26,6 +30,13 @@ func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *
 		return nil, nil, errors.New("the tool's input has no command")
 	}
 	run := c.unwrap(text)
+	// No approval could make either of these run.
+	if strings.ContainsRune(run.Command, 0) {
+		return nil, nil, errors.New("the command holds a NUL byte, which no shell can be given")
+	}
+	if len(run.Command) >= maxArgument {
+		return nil, nil, errors.New("the command is 128 KiB or longer: put the long text in a file, with the tool that writes files")
+	}
 	request := c.request()
 	request.Command, request.Extra = run.Command, run.Extra
 	ruling, err := g.Check(ctx, request)

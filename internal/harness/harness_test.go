@@ -172,7 +172,8 @@ func TestBadInputIsRefused(t *testing.T) {
 			}
 		}
 	}
-	for _, input := range []any{nil, "ls", object{"Command": "ls"}, object{"command": []string{"ls"}}} {
+	for _, input := range []any{nil, "ls", object{"Command": "ls"}, object{"command": []string{"ls"}},
+		object{"command": "echo a\x00b"}, object{"command": "echo " + strings.Repeat("a", maxArgument)}} {
 		if got := b.ask("claude-code", payload("claude-code", "Bash", input)); got.verdict != "deny" {
 			t.Errorf("%v: %+v", input, got)
 		}
@@ -200,6 +201,27 @@ func TestFailuresAreRefusals(t *testing.T) {
 	b.Write("~/.config/gatekeeper/policy.toml", "version = 1\nverdcit = 1\n")
 	if got := b.ask("claude-code", command("claude-code", "ls")); got.verdict != "deny" || !strings.Contains(got.reason, "policy.toml:2") {
 		t.Errorf("a broken policy: %+v", got)
+	}
+}
+
+func TestALockdownDeniesToolsThatOtherwiseGetNoOpinion(t *testing.T) {
+	b := newBench(t, nil)
+	b.Write("~/.local/state/gatekeeper/lockdown", "")
+	calls := map[string]object{"claude-code": payload("claude-code", "Write", object{"file_path": "$H/.claude/plans/a.md"})}
+	for _, agent := range setup.Names()[1:] {
+		calls[agent] = payload(agent, "think", object{})
+	}
+	for agent, call := range calls {
+		if got := b.ask(agent, call); got.verdict != "deny" || !strings.Contains(got.reason, "locked down") {
+			t.Errorf("%s: %+v", agent, got)
+		}
+	}
+}
+
+func TestOpenCodesCallIsUnfinishedWhileItsArgumentsCanChange(t *testing.T) {
+	call := command("opencode", "ls").with("input", object{"tool": "bash", "args": object{"command": "ls"}})
+	if got := newBench(t, nil).ask("opencode", call); got.run().Command != "ls" {
+		t.Errorf("not wrapped: %+v", got)
 	}
 }
 

@@ -48,7 +48,9 @@ func decodeOpenCode(c *call, payload object) error {
 	c.root = cmp.Or(payload.text("directory"), c.Dir)
 	c.dir, c.servers = c.root, payload.texts("servers")
 	c.input = payload.object("output").object("args")
-	if c.finished = input["args"] != nil; c.finished {
+	// Before a tool runs, the output is its arguments and nothing else.
+	pending := c.input != nil && len(payload.object("output")) == 1
+	if c.finished = input["args"] != nil && !pending; c.finished {
 		c.input, c.output = input.object("args"), payload["output"]
 	}
 	switch c.tool {

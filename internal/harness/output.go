@@ -2,6 +2,7 @@ package harness
 
 import (
 	"io"
+	"maps"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
@@ -16,18 +17,25 @@ type result struct {
 	warning string
 }
 
-// redactOutput leaves a shell's output alone, which was redacted as it ran.
-func (c *call) redactOutput(g *gate.Gate) (r result) {
-	if c.class == unknown || c.class == shell {
+// hasOutputToCheck is false for a shell's output, which was redacted as it ran.
+func (c *call) hasOutputToCheck() bool { return c.class != unknown && c.class != shell }
+
+// withhold stands in for an output that could not be redacted.
+func (c *call) withhold(cause error) result {
+	if !c.hasOutputToCheck() {
 		return result{}
 	}
-	request := c.request()
-	// The request only labels the record, and must not be taken for a command.
-	request.MCP = &gate.MCPCall{Server: "result of", Tool: c.tool}
-	filter, err := g.Filter(request)
+	note := "gatekeeper could not check this output, so it is withheld: " + gate.Sanitize(c.Env, cause.Error())
+	return result{output: mapText("", c.output, func(_, _ string) string { return note }), changed: true}
+}
+
+func (c *call) redactOutput(g *gate.Gate) (r result) {
+	if !c.hasOutputToCheck() {
+		return result{}
+	}
+	filter, err := g.Filter(c.labelled("result of"))
 	if err != nil {
-		withheld := "gatekeeper could not check this output, so it is withheld: " + err.Error()
-		return result{output: mapText("", c.output, func(_, _ string) string { return withheld }), changed: true}
+		return c.withhold(err)
 	}
 	var found redact.Report
 	mask := func(text string) string {
@@ -65,21 +73,25 @@ func maskMember(key, text string, mask func(string) string) string {
 	return masked
 }
 
-// mapText changes the strings in decoded JSON, but for tags and encoded media.
+// mapText copies decoded JSON with its strings changed, but for tags and encoded media.
 func mapText(key string, value any, change func(key, text string) string) any {
 	switch value := value.(type) {
 	case string:
 		return change(key, value)
 	case []any:
+		items := make([]any, len(value))
 		for i, item := range value {
-			value[i] = mapText(key, item, change)
+			items[i] = mapText(key, item, change)
 		}
+		return items
 	case map[string]any:
+		members := maps.Clone(value)
 		for key, member := range value {
 			if !isTagOrMedia(value, key) {
-				value[key] = mapText(key, member, change)
+				members[key] = mapText(key, member, change)
 			}
 		}
+		return members
 	}
 	return value
 }

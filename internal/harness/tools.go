@@ -12,6 +12,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
 // A class says what a tool does. An unknown tool gets no opinion.
@@ -31,10 +32,12 @@ const (
 	mcp
 )
 
-// ruleOnTool returns no ruling for a call on which gatekeeper has no opinion.
-func (c *call) ruleOnTool(ctx context.Context, g *gate.Gate) (ruling *gate.Ruling, _ *client.RunOptions, err error) {
+// rule returns no ruling for a call on which gatekeeper has no opinion, and a run only for a command.
+func (c *call) rule(ctx context.Context, g *gate.Gate) (ruling *gate.Ruling, _ *client.RunOptions, err error) {
 	switch c.class {
 	case unknown:
+	case shell:
+		return c.ruleOnCommand(ctx, g)
 	case foreignShell:
 		err = errors.New("only bash commands can be judged: use the bash tool")
 	case fetches:
@@ -45,6 +48,25 @@ func (c *call) ruleOnTool(ctx context.Context, g *gate.Gate) (ruling *gate.Rulin
 		ruling, err = c.ruleOnFiles(ctx, g)
 	}
 	return ruling, nil, err
+}
+
+// ruleOnLockdown denies, during a lockdown, even a call that otherwise gets no opinion.
+func (c *call) ruleOnLockdown(ctx context.Context, g *gate.Gate) (*gate.Ruling, error) {
+	dirs, err := locations.For(c.Env)
+	if err != nil {
+		return nil, err
+	}
+	if locked, err := gate.LockedDown(dirs); err != nil || !locked {
+		return nil, err
+	}
+	return g.Check(ctx, c.labelled("use of"))
+}
+
+// labelled is a request that only names the tool in the log, and can't be taken for a command.
+func (c *call) labelled(label string) gate.Request {
+	request := c.request()
+	request.MCP = &gate.MCPCall{Server: label, Tool: c.tool}
+	return request
 }
 
 func (c *call) check(ctx context.Context, g *gate.Gate, request gate.Request) (*gate.Ruling, error) {

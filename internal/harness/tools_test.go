@@ -142,6 +142,7 @@ func TestOutputIsRedactedInItsOwnShape(t *testing.T) {
 		{"gemini", "read_file", func(s string) any { return s }, `"decision":"deny"`},
 		{"copilot", "view", func(s string) any { return s }, `"textResultForLlm":"key `},
 		{"opencode", "read", func(s string) any { return object{"output": s, "metadata": object{"preview": s}} }, `"preview":"key `},
+		{"opencode", "a_b", func(s string) any { return object{"content": []object{{"text": s}}, "args": object{}} }, `"text":"key `},
 		{"cursor", "MCP:b", func(s string) any { return object{"content": s} }, `"updated_mcp_tool_output":{`},
 	} {
 		got := encode(b.reply(c.agent, after(c.agent, c.tool, c.shape("key "+token))))
@@ -158,6 +159,10 @@ func TestOutputIsRedactedInItsOwnShape(t *testing.T) {
 	password := "k3Vq" + "9xTb72Lm"
 	if got := encode(b.reply("claude-code", after("claude-code", "mcp__a__b", object{"password": password, "user": "app"}))); strings.Contains(got, password) || !strings.Contains(got, `"user":"app"`) {
 		t.Errorf("a secret known by its key: %s", got)
+	}
+	panicked := Answer(t.Context(), nil, b.hook("claude-code", encode(after("claude-code", "Read", token))))
+	if panicked.Exit != 0 || !strings.Contains(panicked.Stdout, `"updatedToolOutput":"gatekeeper could not check`) {
+		t.Errorf("after a panic: %+v", panicked)
 	}
 	b.Write("~/.config/gatekeeper/policy.toml", "broken")
 	if got := encode(b.reply("claude-code", after("claude-code", "mcp__a__b", token))); strings.Contains(got, token) || !strings.Contains(got, "withheld") {

@@ -91,7 +91,7 @@ func (a *Agent) addHooks(doc *jsonedit.Document, program string) error {
 			return err
 		}
 	} else if a.versioned && version.Value() != 1.0 {
-		return fmt.Errorf("it has version %v, and gatekeeper knows version 1", version.Value())
+		return fmt.Errorf("it has version %#v, and gatekeeper knows only the number 1", version.Value())
 	}
 	hooks, err := ensure(root, "hooks", struct{}{}, jsonedit.Node.IsObject, "an object")
 	if err != nil {

@@ -19,14 +19,7 @@ var openCodePlugin string
 // ownMark is in the first line of each file that is wholly gatekeeper's.
 const ownMark = "Written by `gatekeeper install`"
 
-// Install works out the changes that put the hook in force. There are none if it already is.
-func (a *Agent) Install(site Site, scope Scope) ([]Change, error) { return a.plan(site, scope, true) }
-
-// Uninstall works out the changes that take out all that Install put in.
-func (a *Agent) Uninstall(site Site, scope Scope) ([]Change, error) {
-	return a.plan(site, scope, false)
-}
-
+// plan works out the changes that put the hook in force, or take out all that it put in.
 func (a *Agent) plan(site Site, scope Scope, install bool) (changes []Change, err error) {
 	if scope == Project && site.Workspace == "" {
 		return nil, errors.New("--project needs a project, and this is the home or root folder")

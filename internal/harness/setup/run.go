@@ -100,9 +100,10 @@ func (job Job) runFor(agent *Agent, out io.Writer) error {
 		return nil
 	}
 	for _, finding := range agent.Inspect(job.Site) {
-		if finding.Level == Failure {
+		switch finding.Level {
+		case Failure:
 			fmt.Fprintf(out, "%s: WARNING: %s\n  fix: %s\n", agent.Name, finding.Text, finding.Fix)
-		} else if finding.Level == Warning {
+		case Warning:
 			fmt.Fprintf(out, "%s: note: %s\n", agent.Name, finding.Text)
 		}
 	}
