@@ -36,7 +36,7 @@ func TestScriptsThatCantBeRead(t *testing.T) {
 	j := judge.New(t, nil)
 	j.Expect(t, effect.Ask, "./tools/deploy.sh prod", "bash tools/release.sh", "node tools/publish-all.js",
 		"poetry run deploy", "hatch run release", "uv run https://example.com/x.py",
-		"python3 tool.py ~/other/notes.txt", "./tool --out=$HOME/new.txt", "npm test -- elsewhere/notes.txt",
+		"python3 tool.py ~/other/notes.txt", "./tool --out=$HOME/new.txt", "npm test -- elsewhere/notes.txt", "cd ~/other && ~/app/tool",
 		"DATABASE_URL=postgres://u:p@db.example.com/app npm test", "PGHOST=db.example.com psql -c 'select 1'")
 	j.Expect(t, effect.Allow, "./tools/deploy.sh --dry-run", "node deploy.test.js", "python3 upload.py", "./tool /api/users ../absent",
 		"DATABASE_URL=postgres://x npm test", "DATABASE_URL=file:./dev.db npm test", "DATABASE_URL=mysql://127.0.0.1/app npm test")

@@ -208,6 +208,9 @@ func (in *invocation) identifyFile(first word) (program string, ok bool) {
 	if resolved && in.site.Paths.Zone(file) == effect.Control {
 		return "gatekeeper", true
 	}
+	if !in.inProject && in.dir != in.site.Dir {
+		in.checkPathArguments([]word{part(first, in.dir)})
+	}
 	readable := in.runProjectFile(file, first, in.args[1:])
 	// A project's own copy of a known tool, such as .venv/bin/pip or ./gradlew, does what that tool does.
 	folder := path.Base(path.Dir(first.Text))
