@@ -99,7 +99,7 @@ func (a *analysis) checkPlaceholders() {
 		if writes || e.Kind == effect.ProjectCode && redact.HasPlaceholder(e.Command.Code) {
 			a.line.Effects = append(a.line.Effects, effect.Effect{
 				Kind: effect.Placeholder, Target: e.Target, Detail: "would write a redaction placeholder into a file",
-				Advice: redact.PlaceholderAdvice, Span: e.Span, Command: e.Command,
+				Span: e.Span, Command: e.Command,
 			})
 			return
 		}

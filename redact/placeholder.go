@@ -6,10 +6,6 @@ import "strings"
 // text with a placeholder in it may not be written to a file.
 const placeholderOpen = "[REDACTED-BY-GATEKEEPER:"
 
-// PlaceholderAdvice tells an agent what to do in place of writing a placeholder.
-const PlaceholderAdvice = "The placeholder stands for a secret that was masked in output, and writing it would destroy the real value. " +
-	"Change only the other lines (with an edit or sed), or ask the user to make the change."
-
 func appendPlaceholder(out []byte, kind string) []byte {
 	return append(append(append(out, placeholderOpen...), kind...), ']')
 }

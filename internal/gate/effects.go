@@ -62,7 +62,7 @@ func (s *site) effects(request Request) (effect.Line, error) {
 	for _, file := range request.Files {
 		line.Effects = append(line.Effects, s.fileEffect(request.Dir, file))
 		if redact.HasPlaceholder(file.Content) {
-			line.Effects = append(line.Effects, effect.Effect{Kind: effect.Placeholder, Target: file.Path, Advice: redact.PlaceholderAdvice})
+			line.Effects = append(line.Effects, effect.Effect{Kind: effect.Placeholder, Target: file.Path})
 		}
 	}
 	if request.URL != "" {

@@ -69,23 +69,6 @@ func (c *Config) Get(key string) (string, bool) {
 	return "", false
 }
 
-// All returns every value of key, weakest first.
-func (c *Config) All(key string) (values []string) {
-	key = CanonicalKey(key)
-	for _, entry := range c.Entries() {
-		if entry.Key == key {
-			values = append(values, entry.Value)
-		}
-	}
-	return values
-}
-
-// Bool reports whether key is set and true.
-func (c *Config) Bool(key string) bool {
-	value, _ := c.Get(key)
-	return isTrue(value)
-}
-
 // Path is Get with a leading ~ expanded.
 func (c *Config) Path(key string) (string, bool) {
 	value, ok := c.Get(key)

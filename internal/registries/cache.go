@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gatekeeper/gatekeeper/internal/atomicfile"
 	"github.com/gatekeeper/gatekeeper/internal/filecache"
 )
 
@@ -80,17 +81,5 @@ func writeWhole(file string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(file), ".draft")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	if _, err := draft.Write(data); err != nil {
-		draft.Close()
-		return err
-	}
-	if err := draft.Close(); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), file)
+	return atomicfile.Replace(file, data)
 }
