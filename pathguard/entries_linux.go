@@ -31,9 +31,8 @@ func readEntries(dir string, limit int) ([]listingEntry, error) {
 		const lengthAt, typeAt, nameAt = 16, 18, 19
 		records := string(buffer[:n])
 		entries = slices.Grow(entries, n/32)
-		for at, length := 0, 0; at < n; at += length {
-			length = int(binary.NativeEndian.Uint16(buffer[at+lengthAt:]))
-			if name, _, _ := strings.Cut(records[at+nameAt:at+length], "\x00"); name != "." && name != ".." {
+		for at := 0; at < n; at += int(binary.NativeEndian.Uint16(buffer[at+lengthAt:])) {
+			if name, _, _ := strings.Cut(records[at+nameAt:], "\x00"); name != "." && name != ".." {
 				entries = append(entries, listingEntry{name, entryKind(fd, name, records[at+typeAt])})
 			}
 		}
