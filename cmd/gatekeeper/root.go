@@ -60,7 +60,23 @@ command to what was decided.`,
 		newBlastRadiusCommand(),
 		newVersionCommand(),
 	)
+	showUsageForWrongArguments(root)
 	return root
+}
+
+// showUsageForWrongArguments adds to cobra's message, which only counts them.
+func showUsageForWrongArguments(parent *cobra.Command) {
+	for _, command := range parent.Commands() {
+		if check := command.Args; check != nil {
+			command.Args = func(cmd *cobra.Command, args []string) error {
+				if err := check(cmd, args); err != nil {
+					return fmt.Errorf("%w (usage: %s)", err, cmd.UseLine())
+				}
+				return nil
+			}
+		}
+		showUsageForWrongArguments(command)
+	}
 }
 
 // execute runs the subcommand that args name, and returns the exit status.

@@ -79,9 +79,13 @@ func (r *run) refusals() (all []refusal) {
 func (r *run) explain(refusals []refusal, found redact.Report) []string {
 	notes := r.explainRefusals(refusals)
 	if exceeded := r.outcome.Exceeded; exceeded != nil {
-		notes = append(notes, exceeded.Message)
-		if r.launch.Timeout > r.spec.Limits.Timeout && exceeded.Key == "limits.timeout" {
-			notes = append(notes, "--timeout can only shorten the policy's limit")
+		switch asked := r.launch.Timeout; {
+		case exceeded.Key != "limits.timeout" || asked == 0:
+			notes = append(notes, exceeded.Message)
+		case asked == r.spec.Limits.Timeout:
+			notes = append(notes, fmt.Sprintf("The command reached its wall time limit of %v; --timeout sets it.", asked))
+		default:
+			notes = append(notes, exceeded.Message, "--timeout can only shorten the policy's limit")
 		}
 	}
 	for _, change := range r.outcome.Changes {
