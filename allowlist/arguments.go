@@ -95,7 +95,7 @@ func (p *argumentParser) enter() error {
 	for i := range p.flags {
 		p.flags[i].foreign = p.flags[i].foreign || len(p.tables) == 2 && p.tables[0].syntax&ownFlags != 0
 	}
-	p.syntax = p.syntax&^(leading|bareFirst) | t.syntax
+	p.syntax = p.syntax&^(leading|aroundFirst|bareFirst) | t.syntax
 	return nil
 }
 
@@ -128,7 +128,7 @@ func (p *argumentParser) operand(w word) {
 			p.flagsEnded = true
 		}
 	}
-	p.flagsEnded = p.flagsEnded || p.syntax&leading != 0 || slices.Contains(roles.roles, roleAssign)
+	p.flagsEnded = p.flagsEnded || p.syntax&leading != 0 || p.syntax&aroundFirst != 0 && index > 0 || slices.Contains(roles.roles, roleAssign)
 	p.operands = append(p.operands, w)
 }
 

@@ -42,12 +42,14 @@ type pendingDeeds struct {
 	at word
 	// unsure is set where they only apply if an unknown word turns out so.
 	unsure bool
+	// named is the word that a rule must spell to allow them, where no flag brought them in.
+	named string
 }
 
 // applyCases settles the roles of the call's operands, and its deeds.
 func (in *invocation) applyCases() {
 	t := in.table()
-	in.roles, in.pending = t.operands, []pendingDeeds{{deeds: t.does}}
+	in.roles, in.pending = t.operands, []pendingDeeds{{deeds: t.does, named: in.command.Name[len(in.command.Name)-1]}}
 	for i := range t.cases {
 		c := &t.cases[i]
 		holds, at := in.holds(c)
@@ -65,8 +67,9 @@ func (in *invocation) applyCases() {
 				flag.spec = &flagSpec{names: flag.spec.names, roles: []role{r}}
 			}
 		}
-		in.pending = append(in.pending, pendingDeeds{c.does, at, holds == maybe})
+		in.pending = append(in.pending, pendingDeeds{deeds: c.does, at: at, unsure: holds == maybe})
 		if slices.ContainsFunc(c.does.list, deed.needsApproval) {
+			in.pending[len(in.pending)-1].named = in.matchedOperand(c)
 			for j := range in.flags {
 				in.flags[j].raises = in.flags[j].raises || in.flags[j].meets(c.with) != no || in.flags[j].meets(c.and) != no
 			}
@@ -103,6 +106,19 @@ func (in *invocation) holds(c *tableCase) (holds truth, at word) {
 		holds = min(holds, in.inputMatches(c.input))
 	}
 	return min(holds, in.countsWithin(c.min, c.max)), at
+}
+
+// matchedOperand returns the operand that makes a case hold, if there is just one.
+func (in *invocation) matchedOperand(c *tableCase) (matched string) {
+	for i, w := range in.operands {
+		if c.operand != nil && c.operand.MatchString(w.Text) || c.first != nil && i == 0 {
+			if matched != "" || !known(w) {
+				return ""
+			}
+			matched = w.Text
+		}
+	}
+	return matched
 }
 
 // inputMatches takes a call that the line feeds nothing to have no input.

@@ -105,6 +105,8 @@ func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingD
 	}
 	if kind == effect.UnknownWord && from.at.Text != "" {
 		e.Target, _, _ = strings.Cut(in.show(from.at), "=")
+	} else if kind == effect.UnknownWord && !from.unsure {
+		e.Target = from.named
 	}
 	if from.unsure {
 		e.Detail = "has a word that is unknown until run time, and for some values " + e.Detail
@@ -127,7 +129,7 @@ func (in *invocation) credential(bundle string) {
 
 // addDeed lets a reader add an effect that depends on more than flags.
 func (in *invocation) addDeed(verb, because string, at word) {
-	in.pending = append(in.pending, pendingDeeds{deeds{list: []deed{{verb: verb}}, because: because}, at, opaque(at)})
+	in.pending = append(in.pending, pendingDeeds{deeds: deeds{list: []deed{{verb: verb}}, because: because}, at: at, unsure: opaque(at)})
 }
 
 func (in *invocation) expandHome(name string) string {

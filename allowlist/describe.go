@@ -52,9 +52,7 @@ func (s *Specs) Describe(text string) (*effect.Command, error) {
 	}
 	in.applyCases()
 	in.describe()
-	if strings.Join(in.command.Name, " ") == "git push" {
-		in.gitPush()
-	}
+	in.addImpliedGitFlags()
 	return in.command, nil
 }
 
@@ -67,9 +65,9 @@ func (s *Specs) Examples() (map[effect.Verdict][]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		examples[effect.Allow] = append(examples[effect.Allow], t.examples.Allow...)
-		examples[effect.Ask] = append(examples[effect.Ask], t.examples.Ask...)
-		examples[effect.Deny] = append(examples[effect.Deny], t.examples.Deny...)
+		examples[effect.Allow] = append(examples[effect.Allow], t.written.Allow...)
+		examples[effect.Ask] = append(examples[effect.Ask], t.written.Ask...)
+		examples[effect.Deny] = append(examples[effect.Deny], t.written.Deny...)
 	}
 	return examples, nil
 }

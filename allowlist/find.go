@@ -235,16 +235,24 @@ func (in *invocation) substitute(command []word, marker string, value word) []wo
 func (in *invocation) findDeletes(found findExpression, at word) {
 	for _, root := range in.expandPatterns(found.roots) {
 		dir, ok := in.resolve(root, true)
-		if !ok || len(found.names) == 0 && !found.isFiltered() || in.site.Paths.Zone(dir) != effect.Workspace {
-			in.touch(effect.Delete, root, len(found.names) == 0 && !found.isFiltered() || !ok)
+		if whole := !ok || len(found.names) == 0 && !found.isFiltered(); whole || in.site.Paths.Zone(dir) != effect.Workspace {
+			in.touch(effect.Delete, root, whole)
 			continue
 		}
 		in.touch(effect.Delete, part(root, dir+"/"+token), false)
-		if file, matched := in.firstValuable(dir, found); matched {
+		if file := in.discardsFound(dir, found, at); file != "" {
 			in.touchFile(effect.Delete, file, false, at)
-			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file}, at)
 		}
 	}
+}
+
+// discardsFound notes the first valuable file that is selected below dir, and returns it.
+func (in *invocation) discardsFound(dir string, found findExpression, at word) string {
+	file, matched := in.firstValuable(dir, found)
+	if matched {
+		in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file, Advice: adviceByName}, at)
+	}
+	return file
 }
 
 // hiddenName returns the start of the name where one kind of dot file is selected, such as .env*.

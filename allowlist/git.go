@@ -4,7 +4,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
@@ -79,6 +78,7 @@ func (in *invocation) gitLocation(flag, variable string) (word, bool) {
 // readGit judges the settings that the call makes, opens aliases, and reads what roles can't say.
 func (in *invocation) readGit() bool {
 	in.checkGitSettings()
+	in.addImpliedGitFlags()
 	for _, folder := range in.values("--exec-path") {
 		in.unknownWord(folder, "takes its subcommands from another folder")
 	}
@@ -98,8 +98,6 @@ func (in *invocation) readGit() bool {
 		if in.given("-M") && len(in.operands) > 0 && (len(in.operands) > 1 || in.gitContext().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
 			in.gitOverwritesBranch(in.operands[len(in.operands)-1:])
 		}
-	case "push":
-		in.gitPush()
 	case "fetch", "pull":
 		in.gitFetch()
 	case "config", "config set", "config unset":
@@ -152,91 +150,27 @@ func (in *invocation) gitAlias(name word, args []word) {
 	in.run(f, slices.Concat([]word{shellparse.NewWord("git")}, words, args))
 }
 
-// gitCheckout tells a branch from a path, as git does.
-func (in *invocation) gitCheckout() {
-	const because = "overwrites uncommitted changes to the files that it names"
-	operands := in.operands
-	switch {
-	case len(operands) == 0, in.given("-b", "-B", "--orphan", "--track", "--detach") && in.dashes < 0:
-	case in.dashes >= 0:
-		if in.dashes < len(operands) {
-			in.addDeed("discard", because, operands[in.dashes])
-		}
-	case len(operands) > 1:
-		in.addDeed("discard", because, operands[1])
-	case in.namesFiles(operands[0]):
-		in.addDeed("discard", because, operands[0])
-	}
-}
-
-func (in *invocation) namesFiles(w word) bool {
-	name, repo := w.Text, in.gitContext().repo
-	if opaque(w) || strings.ContainsAny(name, "*?[") || strings.HasPrefix(name, ":") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/") || path.IsAbs(name) {
-		return true
-	}
-	if hasRef(repo, "refs/heads/"+name) || hasRef(repo, "refs/tags/"+name) {
-		return false
-	}
-	if file, ok := in.resolve(w, false); ok && repo != nil && repo.Tracks(file) {
-		return true
-	}
-	return looksLikeFile(name) && !hasRef(repo, "refs/remotes/origin/"+name) && !hasRef(repo, "refs/remotes/"+name)
-}
-
-// looksLikeFile goes by the name, which is all that tells in a directory that is unknown or not there yet.
-func looksLikeFile(name string) bool {
-	if folder, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"origin", "upstream", "feature", "feat", "fix", "chore", "dependabot", "renovate"}, folder) {
-		return false
-	}
-	base, extension := path.Base(name), strings.TrimPrefix(path.Ext(name), ".")
-	if extension == "" {
-		return unicode.IsUpper(rune(base[0])) && strings.HasSuffix(base, "file") || base == "LICENSE" || base == "README"
-	}
-	// Branches and tags end in .x, .1 or .rc1.
-	return extension != "x" && unicode.IsLower(rune(extension[0])) && !strings.Contains(extension, "-") && !strings.HasPrefix(extension, "rc") && !strings.HasPrefix(extension, "dev") && !strings.HasPrefix(extension, "post")
-}
-
-func hasRef(repo *gitrepo.Repo, ref string) bool {
-	if repo == nil {
-		return false
-	}
-	if _, ok := readRegular(path.Join(repo.CommonDir, ref), 1); ok {
-		return true
-	}
-	packed, _ := readRegular(path.Join(repo.CommonDir, "packed-refs"), 64<<20)
-	return strings.Contains(packed, " "+ref+"\n")
-}
-
-func (in *invocation) gitOverwritesBranch(names []word) {
-	for _, name := range names {
-		if g := in.gitContext(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) || g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
-			in.addDeed("discard", "overwrites the branch "+in.show(name), name)
+// addImpliedGitFlags gives the command the flags that its other words amount to, so that rules see all spellings alike.
+func (in *invocation) addImpliedGitFlags() {
+	imply := func(name string, raises bool) {
+		if flag := in.table().flags[name]; flag != nil && !in.given(name) {
+			in.command.Flags = append(in.command.Flags, effect.Flag{Names: flag.names, Raises: raises})
 		}
 	}
-}
-
-// gitPush gives a refspec that forces or deletes the flag that does the same, so that rules see both alike.
-func (in *invocation) gitPush() {
-	for _, refspec := range in.operands[min(1, len(in.operands)):] {
-		for prefix, name := range map[string]string{"+": "--force", ":": "--delete"} {
-			if flag := in.table().flags[name]; flag != nil && len(refspec.Text) > 1 && strings.HasPrefix(refspec.Text, prefix) {
-				in.command.Flags = append(in.command.Flags, effect.Flag{Names: flag.names, Raises: true})
+	switch name := in.command.Name; {
+	case len(name) != 2 || name[0] != "git":
+	case name[1] == "push":
+		for _, refspec := range in.operands[min(1, len(in.operands)):] {
+			if len(refspec.Text) > 1 && refspec.Text[0] == '+' {
+				imply("--force", true)
+			} else if len(refspec.Text) > 1 && refspec.Text[0] == ':' {
+				imply("--delete", true)
 			}
 		}
-	}
-}
-
-func (in *invocation) gitFetch() {
-	for _, refspec := range in.operands[min(1, len(in.operands)):] {
-		_, local, stores := strings.Cut(refspec.Text, ":")
-		if !stores || !strings.HasPrefix(refspec.Text, "+") && !in.given("--force") {
-			continue
-		}
-		if branch := strings.TrimPrefix(local, "refs/heads/"); strings.Contains(branch, "*") && !strings.HasPrefix(branch, "refs/") {
-			in.addDeed("discard", "overwrites local branches", refspec)
-		} else if !strings.HasPrefix(branch, "refs/") {
-			in.gitOverwritesBranch([]word{part(refspec, branch)})
-		}
+	case name[1] == "branch" && (in.given("-D") || in.given("--delete") && in.given("--force")):
+		imply("-D", false)
+		imply("--delete", false)
+		imply("--force", false)
 	}
 }
 

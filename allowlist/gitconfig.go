@@ -101,6 +101,8 @@ func (in *invocation) checkGitSettings() {
 		switch {
 		case strings.Contains(entry.Key, anything), strings.HasPrefix(entry.Key, "include"), strings.HasPrefix(entry.Key, "protocol.ext"), entry.Key == "protocol.allow":
 			in.unknownWord(shellparse.NewWord(entry.Key), "is given a setting that can change what it runs")
+		case widensPush(entry.Key) && slices.Contains(in.command.Name, "push"):
+			in.unknownWord(shellparse.NewWord(entry.Key), "is given a setting that changes what it pushes")
 		case entry.Key == "core.worktree":
 			g.root = value
 		case entry.Key == "core.hookspath" && entry.Value != "/dev/null":
@@ -109,6 +111,12 @@ func (in *invocation) checkGitSettings() {
 			in.configuredCommand(value, entry.Key)
 		}
 	}
+}
+
+func widensPush(key string) bool {
+	name := path.Ext(key)
+	return strings.HasPrefix(key, "remote.") && (name == ".mirror" || name == ".push") ||
+		slices.Contains([]string{"push.default", "push.followtags", "push.recursesubmodules"}, key)
 }
 
 // namesProgram reports whether a setting makes git run a command.

@@ -158,7 +158,8 @@ func (in *invocation) location(w word) {
 	}
 }
 
-// excuseLoopback drops the remote effect of a request that only goes to the workspace's own servers.
+// excuseLoopback deals with a request that only goes to the workspace's own servers. It changes
+// nothing remote and needs no grant, but is no read either, so it counts as a write to a stream.
 func (in *invocation) excuseLoopback() {
 	own := in.line.Effects[in.firstEffect:]
 	local := false
@@ -171,8 +172,9 @@ func (in *invocation) excuseLoopback() {
 		}
 		local = local || e.Kind == effect.Connect
 	}
-	if local {
-		kept := slices.DeleteFunc(own, func(e effect.Effect) bool { return e.Command == in.command && e.Kind == effect.Remote })
-		in.line.Effects = in.line.Effects[:in.firstEffect+len(kept)]
+	for i := range own {
+		if e := &own[i]; local && e.Command == in.command && e.Kind == effect.Remote {
+			e.Kind, e.Zone, e.Target = effect.Write, effect.Stream, string(effect.Loopback)
+		}
 	}
 }

@@ -113,6 +113,9 @@ func (in *invocation) libraryCall(code word, before, name, arguments string, sta
 			in.url(target)
 		}
 	case "open", "Path", "expanduser", "listdir", "load_dotenv", "dotenv_values", "readFile", "readFileSync", "readdirSync", "file_get_contents":
+		if isPath && opensToWrite(name, rest) {
+			in.touch(effect.Write, target, false)
+		}
 		if isPath && !strings.HasPrefix(rest, ").exists(") {
 			in.checkPathArguments([]word{target})
 		}
@@ -125,6 +128,15 @@ func (in *invocation) libraryCall(code word, before, name, arguments string, sta
 			in.touch(effect.Delete, target, true)
 		}
 	}
+}
+
+// opensToWrite looks at what follows the path in open(PATH, "w") and Path(PATH).write_text(...).
+func opensToWrite(function, rest string) bool {
+	if function == "Path" {
+		return strings.HasPrefix(rest, ").write_")
+	}
+	mode, _, _ := stringLiteral(strings.TrimPrefix(strings.TrimLeft(rest, ", "), "mode="))
+	return function == "open" && len(mode) <= 3 && strings.ContainsAny(mode, "wax+")
 }
 
 func isWordLetter(letter byte) bool { return letter != '.' && isNameLetter(letter) }

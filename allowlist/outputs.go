@@ -3,13 +3,10 @@ package allowlist
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -191,73 +188,3 @@ func (in *invocation) goPath() string {
 	}
 	return in.expandHome("~/go") + "\n"
 }
-
-// selectsID matches a jq filter that only narrows the forge's answer down to ids, which can't hold a space or start a flag.
-var selectsID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(([\w.\[\]]+|select\([^()|;]*\)) *\| *)*[\w.\[\]]*\.(id|databaseId|number|sha|oid|headRefOid|headSha|nameWithOwner)$`)
-})
-
-// countsItems reports whether a jq filter ends by counting. A pipe binds least, so that is all that it prints.
-func countsItems(filter string) bool {
-	return strings.TrimSpace(filter[strings.LastIndexByte(filter, '|')+1:]) == "length" && !strings.ContainsAny(filter, "#"+anything)
-}
-
-// printsTokens reports whether the call prints only numbers or plain names.
-func (in *invocation) printsTokens() bool {
-	if in.stray != nil {
-		return false
-	}
-	args := in.args[1:]
-	switch in.command.Name[0] {
-	case "nproc", "whoami", "pidof":
-		return true
-	case "pgrep":
-		return !slices.ContainsFunc(args, func(w word) bool { return strings.HasPrefix(w.Text, "-") && strings.ContainsAny(w.Text, "lad") })
-	case "lsof":
-		return slices.ContainsFunc(args, func(w word) bool { return strings.HasPrefix(w.Text, "-t") })
-	case "seq":
-		return !slices.ContainsFunc(args, func(w word) bool { return !isNumber(w.Text) })
-	case "id":
-		return len(args) == 1 && (args[0].Text == "-u" || args[0].Text == "-g")
-	case "wc":
-		return len(in.operands) == 0 && len(args) == 1 && len(args[0].Text) == 2
-	case "grep":
-		return in.surely("-c") && len(in.operands) == 1 && !slices.ContainsFunc(in.flags, func(flag givenFlag) bool {
-			return !slices.Contains([]string{"-c", "-i", "-v", "-w", "-E", "-F"}, flag.spec.names[0])
-		})
-	case "tr":
-		return len(args) == 2 && args[0].Text == "-d" && args[1].Text == " " && in.stdin != nil && in.stdin.Text == token+"\n"
-	case "jq":
-		return len(in.operands) > 0 && !in.given("-f") && countsItems(in.operands[0].Text)
-	case "gh":
-		queries := in.values("--jq")
-		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") &&
-			(selectsID().MatchString(queries[0].Text) || countsItems(queries[0].Text))
-	case "date":
-		return len(args) > 0 && strings.HasPrefix(args[len(args)-1].Text, "+%") && strings.Trim(args[len(args)-1].Text[1:], "%sYmdHMSNFZ_-3") == ""
-	}
-	return false
-}
-
-func (in *invocation) gitOutput() string {
-	rest := in.render(in.args[1:])
-	switch {
-	case rest == "rev-parse --show-toplevel":
-		if dir, ok := in.resolve(shellparse.NewWord("."), true); ok {
-			if repo := gitrepo.Find(dir); repo != nil && repo.WorkTree != "" {
-				return repo.WorkTree + "\n"
-			}
-		}
-	case rest == "branch --show-current", rest == "rev-parse --abbrev-ref HEAD", strings.HasPrefix(rest, "merge-base "),
-		(strings.HasPrefix(rest, "rev-") || strings.Contains(rest, "%")) && printsCommits().MatchString(rest):
-		return token + "\n"
-	}
-	return anything
-}
-
-// printsCommits matches the arguments with which git prints only commit ids. rev-parse repeats a name that it can't resolve.
-var printsCommits = sync.OnceValue(func() *regexp.Regexp {
-	const name = `\w[\w/~^-]*(\.\w[\w/~^-]*)*`
-	const choice = `( (-\d+|-n \d+|--(reverse|no-merges|first-parent|count)|` + name + `(\.\.\.?` + name + `)?))*`
-	return regexp.MustCompile(`^(rev-parse( --short| --verify)* ` + name + `|rev-list` + choice + `|log` + choice + ` '?--(format=|pretty=(format:)?)%[hH]'?` + choice + `)$`)
-})

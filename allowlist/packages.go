@@ -154,3 +154,31 @@ func (in *invocation) selectedPackages(everywhere bool) []*jsPackage {
 func withoutNil(packages ...*jsPackage) []*jsPackage {
 	return slices.DeleteFunc(packages, func(p *jsPackage) bool { return p == nil })
 }
+
+// readPackageFields follows `npm pkg set scripts.NAME=TEXT`, so that the rest of the line runs the new script.
+func (in *invocation) readPackageFields() bool {
+	for _, p := range in.selectedPackages(false) {
+		for _, operand := range in.operands {
+			key, value, _ := strings.Cut(strings.ReplaceAll(concrete(plain(operand)), anything, unknownVariable), "=")
+			if name, isScript := strings.CutPrefix(key, "scripts"); isScript {
+				p.setScript(strings.Trim(name, `.[]"'`), value, in.given("--json"))
+			}
+		}
+		file, ok := in.resolve(part(word{}, p.dir+"/package.json"), true)
+		scripts, _ := json.Marshal(p.scripts)
+		put(&p.fields, "scripts", json.RawMessage(scripts))
+		if text, err := json.Marshal(p.fields); ok && err == nil {
+			in.files.store(file, part(word{}, string(text)))
+		}
+	}
+	return true
+}
+
+// setScript sets one script or, with no name, all those in a JSON object. Npm refuses JSON that is broken.
+func (p *jsPackage) setScript(name, value string, isJSON bool) {
+	if name == "" {
+		_ = json.Unmarshal([]byte(value), &p.scripts)
+	} else if !isJSON || json.Unmarshal([]byte(value), &value) == nil {
+		put(&p.scripts, name, value)
+	}
+}

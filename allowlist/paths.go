@@ -3,6 +3,7 @@ package allowlist
 import (
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -10,6 +11,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
+
+const adviceByName = "Delete the files by name, or ask the user to approve the command."
 
 // concrete puts digits where a text has a token.
 func concrete(text string) string { return strings.ReplaceAll(text, token, "000000") }
@@ -92,7 +95,7 @@ func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, a
 func (in *invocation) discardsFolder(dir, verb string, at word) {
 	in.emit(effect.Effect{
 		Kind: effect.Discard, Target: dir, Detail: verb + " the folder " + dir + ", which holds tracked files",
-		Advice: "Delete the files by name, or ask the user to approve the command.",
+		Advice: adviceByName,
 	}, at)
 }
 
@@ -127,6 +130,9 @@ func (in *invocation) isTrackedFolder(dir string) bool {
 // touchUnknown deals with a path that is unknown until run time. Its known start and end can still tell.
 func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
 	in.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "a path that is unknown until run time")}, w)
+	if kind == effect.Delete && w.Text == anything {
+		in.deletesListed(w)
+	}
 	text, guard := plain(w), in.site.Paths
 	start, _, _ := strings.Cut(text, anything)
 	if folder := start[:strings.LastIndexByte(start, '/')+1]; len(folder) > 1 && opaque(w) {
@@ -148,6 +154,22 @@ func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
 		zone := guard.Classify(kind, file, false)
 		if root == guard.Home() && zone == effect.Keystore || root != guard.Home() && (zone == effect.Secret || zone == effect.Protected || zone == effect.Control) {
 			in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "a path that could be "+file)}, w)
+		}
+	}
+}
+
+// deletesListed judges the deleting of what another program prints, as in `rm $(git ls-files)`.
+func (in *invocation) deletesListed(w word) {
+	if slices.ContainsFunc(w.From, listsWork) {
+		in.emit(effect.Effect{Kind: effect.Discard, Detail: "deletes the files that git lists", Advice: adviceByName}, w)
+	}
+	if len(w.From) != 1 || w.From[0].Dir != in.dir {
+		return
+	}
+	found := in.finds[w.From[0]]
+	for _, root := range found.roots {
+		if dir, ok := in.resolve(root, true); ok && in.site.Paths.Zone(dir) == effect.Workspace {
+			in.discardsFound(dir, found, w)
 		}
 	}
 }
@@ -180,90 +202,4 @@ func (in *invocation) checkForSecret(w word) (file string, zone effect.Zone) {
 		in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, w)
 	}
 	return file, zone
-}
-
-// move deals with the source of a move, which leaves its place but loses nothing.
-func (in *invocation) move(source word) {
-	first := len(in.line.Effects)
-	in.touch(effect.Delete, source, true)
-	kept := in.line.Effects[:first]
-	for _, e := range in.line.Effects[first:] {
-		if e.Kind != effect.Discard {
-			e.Recursive = e.Recursive && e.Zone != ""
-			e.Detail = "moves" + strings.TrimPrefix(e.Detail, "deletes")
-			kept = append(kept, e)
-		}
-	}
-	in.line.Effects = kept
-}
-
-// linkTarget deals with what a new link points at. Using the link is judged by
-// where it leads, so making one only matters where that would pass a secret off as something else.
-func (in *invocation) linkTarget(target word) {
-	if in.given("-s") {
-		in.checkForSecret(target)
-	} else {
-		in.touch(effect.Read, target, false)
-		in.touch(effect.Write, target, false)
-	}
-}
-
-// destination deals with where a copy, move or link goes.
-func (in *invocation) destination(w word) {
-	if isRemoteLocation(w.Text) {
-		in.location(w)
-		return
-	}
-	sources := in.operands
-	if last := len(in.roles.roles) - 1; last >= 0 && in.roles.roles[last] == roleDestination && len(sources) > 0 {
-		sources = sources[:len(sources)-1]
-	}
-	target, ok := in.resolve(w, true)
-	if !ok || w.Kind == shellparse.Pattern || len(sources) == 0 {
-		in.touch(effect.Write, w, false)
-		return
-	}
-	intoFolder := !in.given("--no-target-directory", "--no-dereference") && (isDir(target) || strings.HasSuffix(w.Text, "/") || len(sources) > 1)
-	for _, source := range in.expandPatterns(sources) {
-		arrival := w
-		if intoFolder {
-			arrival = part(w, w.Text+"/"+path.Base(plain(source)))
-		}
-		origin, known := in.resolve(source, false)
-		in.arrive(arrival, source, origin, known && isDir(origin))
-	}
-}
-
-// arrive records one file that is copied, moved or linked to a place.
-func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
-	how := in.roles.roles[0]
-	file, ok := in.resolve(place, how != roleLink && how != roleMove)
-	if !ok {
-		in.touch(effect.Write, place, false)
-		return
-	}
-	text, hasText := in.files.texts[origin]
-	in.touchFile(effect.Write, file, isFolder && how != roleLink, place)
-	switch {
-	case how == roleLink && opaque(source):
-		put(&in.files.links, file, "")
-	case how == roleLink && !path.IsAbs(source.Text) && !in.given("--relative") && in.given("-s"):
-		put(&in.files.links, file, path.Dir(file)+"/"+plain(source))
-	case how == roleLink:
-		put(&in.files.links, file, origin)
-	case origin == "":
-	case hasText:
-		in.files.store(file, text)
-	default:
-		if target, isLink := in.files.links[origin]; isLink {
-			put(&in.files.links, file, target)
-		} else if how == roleMove {
-			put(&in.files.origins, file, origin)
-		}
-		if start := in.files.head(origin); !isFolder && isShellScript(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
-			if script, ok := in.readFile(origin); ok {
-				in.files.store(file, shellparse.NewWord(script))
-			}
-		}
-	}
 }

@@ -68,6 +68,33 @@ func TestFindSelection(t *testing.T) {
 		"find src -name '*.pyc' -o -size +0 -delete", "find src -type f -print -name '*.pyc' | xargs rm")
 }
 
+func TestDiscardingByOtherMeans(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask, "rm $(git ls-files)", "git status -s | cut -c4- | xargs rm -f", "git ls-files --others | xargs rm",
+		`git diff --name-only | while read -r f; do rm "$f"; done`, "rm $(find src -name '*.go')",
+		"git show HEAD:src/main.go > src/main.go", "cd src && git cat-file -p main:./main.go > main.go")
+	j.Expect(t, effect.Allow, "rm $(find . -name '*.orig')", `for f in $(git ls-files); do rm -f "$f.bak"; done`,
+		"git show HEAD:src/main.go > /tmp/main.go", "git show HEAD~1:src/gone.go > src/gone.go")
+}
+
+func TestInlineCodeThatWritesALiteralPath(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask, `python3 -c "open('/etc/hosts', 'a').write('x')"`, `python3 -c "open('.git/hooks/pre-commit', mode='wb')"`)
+	j.Expect(t, effect.Deny, `python3 -c "Path('.claude/settings.json').write_text('{}')"`)
+	j.Expect(t, effect.Allow, `python3 -c "open('/etc/hosts', 'rb'); open('/etc/hosts', encoding='ascii'); open('out.txt', 'w')"`)
+}
+
+func TestIDsStayIDs(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Allow, "gh api repos/o/a/runs/$(gh run list --json databaseId | jq -r '.[].databaseId' | sort -n | tail -n 1)",
+		"gh api repos/$(gh repo view --json owner -q .owner.login)/$(gh repo view --json name -q .name)/pulls")
+	j.Expect(t, effect.Ask, "git reset $(jq -r .id package.json)", "git reset $(cat package.json | jq -r .id)", "git reset $(seq 3 | head -v)",
+		"git reset $(seq 3 | head 3)", "git reset $(gh label list --json name -q '.[0].name')")
+	j.Expect(t, effect.Allow, "gh pr list --json number -q '.[].number' | while read -r n; do gh api repos/o/a/pulls/$n; done")
+	j.Expect(t, effect.Ask, "gh pr list --json title -q '.[].title' | while read -r n; do gh api repos/o/a/pulls/$n; done",
+		"seq 3 | while read -r n < README.md; do git reset $n; done", "seq 3 | while read -u 3 n; do git reset $n; done")
+}
+
 func TestOnlyANewSubmoduleChangesTheConfig(t *testing.T) {
 	j := judge.New(t, map[string]string{".gitmodules": "[submodule \"lib\"]\n\tpath = lib\n\turl = ../lib.git\n"})
 	j.Expect(t, effect.Ask, "git submodule update --init")
@@ -104,7 +131,7 @@ func TestOtherSpellingsGetTheSameVerdict(t *testing.T) {
 	j.Shell("mkdir logs; touch logs/.keep; git add logs; touch logs/a")
 	j.Expect(t, effect.Ask, "rm -rf src/*", "find . -name '.env*' | xargs cat", "find . -name .env | xargs -I{} cat {}",
 		"npx lerna exec -- ls", "bundle exec rails credentials:show", "npx someone/prettier", "npx https://example.com/tsc",
-		"pip install someone/core", "npm install src/", "pip install https://example.com/a.whl", "git config core.pager x", "git push origin -h")
+		"pip install someone/core", "npm install src/", "pip install https://example.com/a.whl", "git config core.pager x", "gh pr create x -h")
 	j.Expect(t, effect.Allow, "rm -rf logs/* build/*", "find . -name '.eslintrc*' | xargs cat", "npx @biomejs/biome check",
 		"pip install dist/*.whl", "pip install -e 'packages/core[dev]'", "git config pull.rebase true", "gh pr create -h")
 }

@@ -2,7 +2,6 @@ package allowlist
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -250,70 +249,4 @@ func (in *invocation) dirOrUnknown() string {
 		return anything
 	}
 	return in.dir
-}
-
-// data finds the file in a value such as curl's `-F name=@file;type=x`.
-func (in *invocation) data(w word) {
-	text := plain(w)
-	at := strings.IndexAny(text, "@=")
-	if at >= 0 && text[at] == '=' && at+1 < len(text) && (text[at+1] == '@' || text[at+1] == '<') {
-		at++
-	}
-	if at < 0 || text[at] == '=' || strings.ContainsAny(text[:at], "{\" \n") {
-		return
-	}
-	if file, _, _ := strings.Cut(text[at+1:], ";"); file != "-" {
-		in.touch(effect.Read, part(w, file), false)
-	}
-}
-
-func (in *invocation) dependency(w word) {
-	text := strings.TrimPrefix(w.Text, "file:")
-	if text == "." || strings.HasPrefix(text, ".[") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || path.IsAbs(text) || in.isOwnPackage(text) {
-		in.touch(effect.Read, part(w, text), false)
-		return
-	}
-	in.emit(effect.Effect{Kind: effect.Install, Target: in.show(w), Detail: "adds the dependency " + in.show(w)}, w)
-}
-
-// isOwnPackage knows an archive, and the folder of a Python project. To npm, any other a/b is a repository.
-func (in *invocation) isOwnPackage(name string) bool {
-	if strings.ContainsAny(name, ":@"+anything) {
-		return false
-	}
-	folder, _, _ := strings.Cut(name, "[")
-	return strings.HasSuffix(name, ".whl") || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz") ||
-		in.dir != "" && strings.Contains(folder, "/") && (exists(in.dir+"/"+folder+"/pyproject.toml") || exists(in.dir+"/"+folder+"/setup.py"))
-}
-
-// mode catches a chmod mode that sets setuid or setgid, or lets everyone write.
-func (in *invocation) mode(w word) {
-	if !known(w) {
-		in.unknownWord(w, "has a mode that is unknown until run time")
-	} else if loosens(w.Text) {
-		in.emit(effect.Effect{Kind: effect.Permissions, Target: w.Text, Detail: "makes a file setuid, setgid or writable to everyone"}, w)
-	}
-}
-
-func loosens(mode string) bool {
-	for clause := range strings.SplitSeq(mode, ",") {
-		if digits := strings.TrimLeft(clause, "+="); isNumber(digits) {
-			digits = "000" + digits
-			if (digits[len(digits)-1]-'0')&2 != 0 || (digits[len(digits)-4]-'0')&6 != 0 {
-				return true
-			}
-			continue
-		}
-		who := clause[:max(strings.IndexAny(clause, "+-="), 0)]
-		adding := false
-		for _, letter := range clause[len(who):] {
-			switch {
-			case strings.ContainsRune("+-=", letter):
-				adding = letter != '-'
-			case adding && (letter == 's' || strings.ContainsRune("wug", letter) && strings.ContainsAny(who, "oa")):
-				return true
-			}
-		}
-	}
-	return false
 }

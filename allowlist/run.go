@@ -32,6 +32,8 @@ func readerNamed(name string) reader {
 		return (*invocation).readScriptOrProgram
 	case "npx":
 		return (*invocation).readNpx
+	case "package-fields":
+		return (*invocation).readPackageFields
 	case "make":
 		return (*invocation).readMake
 	case "just":
@@ -74,12 +76,11 @@ func (in *invocation) parseBare(program string) {
 func (in *invocation) runAs(program string) {
 	main, sections := in.specs.program(program)
 	if len(sections) == 0 {
+		in.parseBare(program)
 		if helper, ok := strings.CutPrefix(program, "git-"); ok && helper != "" {
-			in.parseBare(program)
 			in.run(in.inner(), slices.Concat([]word{part(in.args[0], "git"), part(in.args[0], helper)}, in.args[1:]))
 			return
 		}
-		in.parseBare(program)
 		in.emit(effect.Effect{Kind: effect.UnknownProgram, Target: program, Detail: "is a program that no spec or rule describes"}, in.args[0])
 		in.checkPathArguments(in.args[1:])
 		return

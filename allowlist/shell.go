@@ -128,6 +128,9 @@ func (in *invocation) redirect(redirect shellparse.Redirect, output string) {
 	}
 	in.touch(effect.Write, target, false)
 	if file, ok := in.resolve(target, true); ok && redirect.FD == 1 && file != "/dev/null" {
+		if !redirect.Appends {
+			in.gitRestores(target, file)
+		}
 		in.files.store(file, word{Text: before + output, From: []*shellparse.Call{in.call}})
 	}
 }

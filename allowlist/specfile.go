@@ -27,6 +27,7 @@ type writtenTable struct {
 	Because  string            `toml:"because"`
 	Advice   string            `toml:"advice"`
 	When     []writtenCase     `toml:"when"`
+	Escapes  []shellEscape     `toml:"escapes"`
 	Allow    []string          `toml:"allow"`
 	Ask      []string          `toml:"ask"`
 	Deny     []string          `toml:"deny"`

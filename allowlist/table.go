@@ -20,7 +20,8 @@ type table struct {
 	cases    []tableCase
 	// flagsTouchFiles and flagsRunCode say what an unknown word could do as a flag.
 	flagsTouchFiles, flagsRunCode bool
-	examples                      *writtenTable
+	// written has the keys that deciding doesn't use: examples and escapes.
+	written *writtenTable
 }
 
 type syntax uint8
@@ -31,6 +32,7 @@ const (
 	leading
 	bareFirst
 	ownFlags
+	aroundFirst
 )
 
 type flagSpec struct {
@@ -128,13 +130,13 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 		operands: c.operands(written.Operands),
 		fallback: written.Default,
 		does:     c.deeds(written.Does, written.Because, written.Advice),
-		examples: written,
+		written:  written,
 	}
 	if t.reader != "" && readerNamed(t.reader) == nil {
 		c.fault(t.reader, "unknown reader %q", t.reader)
 	}
 	for _, name := range written.Syntax {
-		i := slices.Index([]string{"abbreviated", "single-dash", "leading", "bare-first", "own-flags"}, name)
+		i := slices.Index([]string{"abbreviated", "single-dash", "leading", "bare-first", "own-flags", "around-first"}, name)
 		if i < 0 {
 			c.fault(name, "unknown syntax %q", name)
 		}
@@ -149,6 +151,11 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 	for _, group := range slices.Sorted(maps.Keys(written.Flags)) {
 		for names := range strings.FieldsSeq(group) {
 			c.addFlag(t, names, written.Flags[group])
+		}
+	}
+	for _, e := range written.Escapes {
+		if e.Arguments == "" || e.Command != "" && strings.TrimSpace(e.Command) == "" {
+			c.fault("escapes", "an escape must have arguments, and a command that isn't blank")
 		}
 	}
 	for _, when := range written.When {

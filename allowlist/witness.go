@@ -51,7 +51,7 @@ func (s *Specs) Witnesses(prefix string) (witnesses []Witness) {
 		}
 	}
 	awaited := s.awaitedRole(own, command)
-	witnesses = escapeWitnesses(prefix, command, awaited != "")
+	witnesses = s.escapeWitnesses(prefix, command, awaited != "")
 	if awaited != "" {
 		return append(witnesses, s.witnessesAfterFlag(prefix, words[0], awaited)...)
 	}
@@ -195,7 +195,7 @@ func (s *Specs) surelyTakes(sec *section, t *table, name, words []string) bool {
 		shared = shared || strings.Contains(lastWord(model), "|")
 	}
 	leadsPair := !strings.Contains(others, "|") && mainName(first) == name[len(name)-1]
-	return !shared || leadsPair && listed || slices.ContainsFunc(slices.Concat(t.examples.Allow, t.examples.Ask, t.examples.Deny), func(example string) bool {
+	return !shared || leadsPair && listed || slices.ContainsFunc(slices.Concat(t.written.Allow, t.written.Ask, t.written.Deny), func(example string) bool {
 		return strings.HasPrefix(example, strings.Join(name, " ")+" ") && mentions(example)
 	})
 }

@@ -65,9 +65,6 @@ func (in *invocation) removesListed(command []word) bool {
 		return false
 	}
 	lister := in.stdin.From[0]
-	if listed := joinWords(lister.Args).Text; strings.HasPrefix(listed, "git ls-files") && !strings.Contains(listed, " -o") && !strings.Contains(listed, " --others") {
-		in.addDeed("discard", "deletes the tracked files that git lists", word{})
-	}
 	found, isFind := in.finds[lister]
 	if !isFind || lister.Dir != in.dir {
 		return false

@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 )
@@ -49,7 +50,7 @@ func catchesWords(want, c *effect.Command) certainty {
 		if word.Text == "*" || isFlagValue(want, c, word.Text) {
 			continue
 		}
-		if hasUnknownOperand(c) {
+		if mayHold(c, word.Text) {
 			return maybe
 		}
 		return no
@@ -69,8 +70,20 @@ func wordCatches(pattern, word string) bool {
 	if glob(pattern, word) || glob(path.Clean(pattern), path.Clean(word)) {
 		return true
 	}
-	ref := strings.TrimPrefix(word[strings.LastIndexByte(word, ':')+1:], "+")
-	return glob(pattern, strings.TrimPrefix(ref, "refs/heads/"))
+	return glob(pattern, branchOf(word))
+}
+
+// branchOf returns the branch that a refspec updates.
+func branchOf(refspec string) string {
+	ref := strings.TrimPrefix(refspec[strings.LastIndexByte(refspec, ':')+1:], "+")
+	return strings.TrimPrefix(strings.TrimPrefix(ref, "refs/"), "heads/")
+}
+
+// mayHold reports whether an operand could turn out to be word: one that is unknown, or a pattern.
+func mayHold(c *effect.Command, word string) bool {
+	return slices.ContainsFunc(c.Operands, func(operand effect.Argument) bool {
+		return operand.Unknown || strings.Contains(operand.Text, "*") && (glob(operand.Text, word) || glob(branchOf(operand.Text), word))
+	})
 }
 
 func catchesFlag(want effect.Flag, c *effect.Command) certainty {
@@ -82,7 +95,7 @@ func catchesFlag(want effect.Flag, c *effect.Command) certainty {
 		if flag.Value != nil && flag.Value.Unknown && !flag.Value.OneWord {
 			fit = maybe
 		}
-		switch spelt := sameFlag(want, flag) || c.Undescribed && maySpell(flag, want); {
+		switch spelt := sameFlag(want, flag) || cutsShort(flag, want) || c.Undescribed && maySpell(flag, want); {
 		case !spelt:
 		case want.Value == nil:
 			return surely
@@ -108,6 +121,13 @@ func sameFlag(want, flag effect.Flag) bool {
 	return false
 }
 
+// cutsShort finds --amend in --amen, where the spec lists neither. A cut between
+// two words is more likely another flag, as --all is beside --all-features.
+func cutsShort(flag, want effect.Flag) bool {
+	rest, begins := strings.CutPrefix(want.Names[0], flag.Names[0])
+	return begins && len(flag.Names)+len(want.Names) == 2 && strings.HasPrefix(flag.Names[0], "--") && rest != "" && unicode.IsLower(rune(rest[0]))
+}
+
 // maySpell guesses, for a program with no spec, that -uf holds -f and that --forc is --force.
 func maySpell(flag, want effect.Flag) bool {
 	written, name := flag.Names[0], want.Names[0]
@@ -125,7 +145,7 @@ func mentions(c *effect.Command, operands []effect.Argument, word string) certai
 	if slices.ContainsFunc(operands, func(have effect.Argument) bool { return wordCatches(word, have.Text) }) {
 		return surely
 	}
-	if hasUnknownOperand(c) {
+	if mayHold(c, word) {
 		return maybe
 	}
 	return no
@@ -139,6 +159,9 @@ func surelyHas(c *effect.Command, word string) bool {
 	}
 	// Of two values the last counts, as in --dry-run=client --dry-run=none.
 	for _, flag := range slices.Backward(c.Flags) {
+		if negated, negates := strings.CutPrefix(flag.Names[0], "--no-"); negates && !sameFlag(want, flag) && undoes(c, want, "--"+negated) {
+			return false
+		}
 		if !sameFlag(want, flag) {
 			continue
 		}
@@ -148,4 +171,11 @@ func surelyHas(c *effect.Command, word string) bool {
 		return !flag.Value.Unknown && !slices.Contains([]string{"false", "no", "none", "0"}, strings.ToLower(flag.Value.Text))
 	}
 	return false
+}
+
+// undoes reports whether negating name, which may be cut short, negates c's flag want.
+func undoes(c *effect.Command, want effect.Flag, name string) bool {
+	return slices.ContainsFunc(c.Flags, func(flag effect.Flag) bool {
+		return sameFlag(want, flag) && slices.ContainsFunc(flag.Names, func(full string) bool { return strings.HasPrefix(full, name) })
+	})
 }

@@ -141,6 +141,50 @@ func TestRules(t *testing.T) {
 			ask docker --config . logs web
 			ask docker --config=. ps
 			ask docker rm web`},
+		{"options after the host", rule("allow", "ssh box.example.com *") + rule("allow", "ssh -A jump.example.com *"), `
+			allow ssh -o ConnectTimeout=5 box.example.com -p 22 ls -o ProxyCommand=id
+			allow ssh jump.example.com -A uptime
+			ask ssh box.example.com -o ProxyCommand=id
+			ask ssh box.example.com -o '"ProxyCommand" id'
+			ask ssh box.example.com -F conf uptime
+			ask ssh box.example.com -J example.org uptime
+			ask ssh box.example.com -E ~/.profile uptime
+			ask ssh -o HostName=example.org box.example.com uptime
+			ask ssh -A box.example.com uptime`},
+		{"a last * covers no further command", rule("allow", "tmux ls *"), `
+			allow tmux ls -F '#{session_name}'
+			ask tmux ls \; run-shell id
+			ask tmux ls -F 'x;' run-shell id
+			ask tmux ls '-Fx;' run-shell id
+			ask tmux ls -F '#(id)'
+			ask tmux ls '-F#(id)'`},
+		{"what a spec can't bound takes a rule that names it", rule("allow", "bd sync") + rule("allow", "terraform") + rule("allow", "gcloud secrets versions access *") + rule("allow", "gcloud auth *") + rule("allow", "doppler run *"), `
+			allow doppler run -c dev -- npm test
+			ask doppler run -- git reset --hard
+			allow bd sync
+			allow gcloud secrets versions access latest
+			ask bd delete x
+			ask terraform output
+			ask gcloud auth print-access-token`},
+		{"settings and methods don't widen a rule", rule("allow", "git push origin wip") + rule("allow", "gh api repos/o/a/issues -f title=*"), `
+			allow git -c color.ui=never push origin wip
+			ask git -c remote.origin.push=+wip:main push origin wip
+			ask git -c remote.origin.mirror push origin wip
+			allow gh api repos/o/a/issues -f title=x
+			ask gh api repos/o/a/issues -f title=x -X DELETE`},
+		{"a deny holds in every spelling", rule("deny", "git add -A") + rule("deny", "git merge --no-ff") + rule("deny", "git branch -D") +
+			rule("deny", "git push origin main") + rule("deny", "cargo test --all-features") + rule("deny", "gh pr merge --delete-branch") +
+			rule("deny", "git commit", `unless = ["--dry-run"]`) + rule("allow", "git push"), `
+			deny git add --al
+			deny git merge --no-f x
+			deny git branch --delete -f x
+			deny git push origin HEAD:heads/main
+			deny flock /tmp/lock -c 'git push origin main'
+			deny gh pr merge -sd 3
+			deny git commit --dry-run --no-dry-run
+			ask git push origin 'refs/heads/*:refs/heads/*'
+			allow git branch -d x
+			allow cargo test --all`},
 		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
 			allow ./deploy.sh
 			ask ./deploy.sh && npm test
@@ -166,6 +210,16 @@ func TestRules(t *testing.T) {
 			d.expect(d.load(layers{user: test.user}), test.cases)
 		})
 	}
+}
+
+func TestReadonlyAllowsReadsAlone(t *testing.T) {
+	d := newDesk(t)
+	d.expect(d.load(layers{user: `preset = "readonly"`}), `
+		allow curl localhost:3000/users > /dev/null
+		deny curl -X DELETE localhost:3000/users/1
+		allow git symbolic-ref --short HEAD; git ls-remote origin; git remote show origin; git hash-object README.md
+		deny git symbolic-ref HEAD refs/heads/x
+		deny git hash-object -w README.md`)
 }
 
 func TestAReasonsCommandCanBePasted(t *testing.T) {

@@ -259,6 +259,12 @@ func (e *expander) readInto(call *Call) {
 		} else if len(names) == 0 {
 			names = []Word{NewWord("REPLY")}
 		}
+		// Each line of a list of ids is an id.
+		if len(names) == 1 && !value.Splits && !options.unknown && !options.has('u') && !options.has('d') && !options.has('N') &&
+			call.Stdin != nil && call.Stdin.Text == Token+"\n" {
+			value = NewWord(Token)
+			value.From = call.Stdin.From
+		}
 	case "getopts":
 		names = append([]Word{NewWord("OPTARG")}, args[min(1, len(args)):min(2, len(args))]...)
 	case "printf", "wait":

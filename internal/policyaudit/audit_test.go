@@ -164,7 +164,7 @@ func TestOwnPolicy(t *testing.T) {
 		start + fmt.Sprintf(rule, "house-tool", "allow"):                                 "",
 		start + fmt.Sprintf(rule, "git push origin feature/*", "allow"):                  "low changes-remote",
 		start + fmt.Sprintf(rule, "gh pr", "allow"):                                      "medium changes-remote",
-		start + fmt.Sprintf(rule, "tmux ls *", "allow"):                                  "high any-program",
+		start + fmt.Sprintf(rule, "tmux ls *", "allow"):                                  "low leaves-sandbox",
 		start + fmt.Sprintf(rule, "tmux ls", "allow"):                                    "low leaves-sandbox",
 		start + fmt.Sprintf(rule, "make", "allow"):                                       "",
 		start + fmt.Sprintf(rule, "git push", "allow"):                                   "low changes-remote",
