@@ -138,9 +138,12 @@ func (in *invocation) describe() {
 	command.Operands = make([]effect.Argument, len(in.operands))
 	for i, operand := range in.operands {
 		command.Operands[i] = in.argument(operand)
+		if in.table().reader == "find" && isFindAction(operand) && !strings.HasPrefix(operand.Text, "-print") {
+			command.Flags = append(command.Flags, effect.Flag{Names: []string{operand.Text}, Raises: true})
+		}
 	}
 	for _, given := range in.flags {
-		flag := effect.Flag{Names: given.spec.names, Raises: given.raises}
+		flag := effect.Flag{Names: given.spec.names, Raises: given.raises || slices.Contains(given.spec.roles, rolePackage)}
 		if len(given.values) > 0 {
 			flag.Value = new(in.argument(joinWords(given.values)))
 			if len(given.spec.roles) > 0 && given.spec.roles[0] == roleCode {
@@ -148,5 +151,14 @@ func (in *invocation) describe() {
 			}
 		}
 		command.Flags = append(command.Flags, flag)
+	}
+}
+
+// raise marks flags that a reader finds to need approval, so that a rule only allows them by name.
+func (in *invocation) raise(names ...string) {
+	for i, flag := range in.command.Flags {
+		if slices.ContainsFunc(flag.Names, func(name string) bool { return slices.Contains(names, name) }) {
+			in.command.Flags[i].Raises = true
+		}
 	}
 }

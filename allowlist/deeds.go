@@ -1,6 +1,7 @@
 package allowlist
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -50,6 +51,10 @@ func verbTakesObject(verb string) (takes, known bool) {
 func (d deed) needsApproval() bool {
 	kind, _ := plainDeed(d.verb)
 	return kind != "" && kind != effect.Signal && kind != effect.GitConfig
+}
+
+func (p pendingDeeds) leaveTheSandbox() bool {
+	return !p.unsure && slices.ContainsFunc(p.list, func(d deed) bool { return d.verb == "remote" || d.verb == "unsandboxed" })
 }
 
 func (in *invocation) do(d deed, from pendingDeeds) {

@@ -131,7 +131,15 @@ func (p *argumentParser) unlisted(w word, name string, attached *word) {
 	if !p.table().open && !undoesSwitch && name != "--help" && name != "--version" {
 		p.unread = append(p.unread, part(w, name))
 	}
-	p.add(&flagSpec{names: []string{name}}, w, attached)
+	names := []string{name}
+	if p.syntax&singleDash != 0 && !p.command.Undescribed {
+		if strings.HasPrefix(name, "--") {
+			names = append(names, name[1:])
+		} else {
+			names = append(names, "-"+name)
+		}
+	}
+	p.add(&flagSpec{names: names}, w, attached)
 	p.mayBeValue = attached == nil
 }
 

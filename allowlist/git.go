@@ -159,7 +159,7 @@ func (in *invocation) addImpliedGitFlags() {
 	}
 	switch name := in.command.Name; {
 	case len(name) != 2 || name[0] != "git":
-	case name[1] == "push":
+	case name[1] == "push" || name[1] == "fetch" || name[1] == "pull":
 		for _, refspec := range in.operands[min(1, len(in.operands)):] {
 			if len(refspec.Text) > 1 && refspec.Text[0] == '+' {
 				imply("--force", true)

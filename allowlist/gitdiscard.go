@@ -74,6 +74,7 @@ func hasRef(repo *gitrepo.Repo, ref string) bool {
 func (in *invocation) gitOverwritesBranch(names []word) {
 	for _, name := range names {
 		if g := in.gitContext(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) || g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
+			in.raise("-M", "-B", "--force-create", "--force")
 			in.addDeed("discard", "overwrites the branch "+in.show(name), name)
 		}
 	}
@@ -88,6 +89,8 @@ func (in *invocation) gitRestores(target word, file string) {
 		shown, g := object.Text[strings.LastIndexByte(object.Text, ':')+1:], in.gitContext()
 		if shown != object.Text && g.repo != nil && (file == path.Join(g.root.Text, shown) || file == path.Join(in.dir, shown)) && exists(file) {
 			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "overwrites uncommitted changes to " + file, Advice: adviceStash}, target)
+			// A redirect is no part of a rule's match, so the rule for the command must not answer for it.
+			in.line.Effects[len(in.line.Effects)-1].Command = new(*in.command)
 		}
 	}
 }
@@ -99,6 +102,7 @@ func (in *invocation) gitFetch() {
 			continue
 		}
 		if branch := strings.TrimPrefix(local, "refs/heads/"); strings.Contains(branch, "*") && !strings.HasPrefix(branch, "refs/") {
+			in.raise("--force")
 			in.addDeed("discard", "overwrites local branches", refspec)
 		} else if !strings.HasPrefix(branch, "refs/") {
 			in.gitOverwritesBranch([]word{part(refspec, branch)})

@@ -25,12 +25,13 @@ const (
 	roleDestination role = "destination"
 	roleMove        role = "move"
 	roleLink        role = "link"
+	rolePackage     role = "package"
 )
 
 func (r role) valid() bool {
 	_, _, isPath := r.access()
 	return isPath || r.runsCode() || slices.Contains([]role{
-		roleText, roleDir, roleAssign, roleDestination, roleMove, roleLink, "edit", "edit-tree", "data", "url", "host", "location", "mode", "package",
+		roleText, roleDir, roleAssign, roleDestination, roleMove, roleLink, rolePackage, "edit", "edit-tree", "data", "url", "host", "location", "mode",
 	}, r)
 }
 
@@ -177,7 +178,7 @@ func (in *invocation) apply(r role, w word) {
 		in.location(w)
 	case "mode":
 		in.mode(w)
-	case "package":
+	case rolePackage:
 		in.dependency(w)
 	case roleAssign:
 		name, value, _ := strings.Cut(plain(w), "=")

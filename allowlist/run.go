@@ -131,6 +131,10 @@ func (in *invocation) interpret() {
 			in.do(d, pending)
 		}
 	}
+	// A rule may allow the call, but not what it is handed.
+	if len(in.roles.roles) == 1 && in.roles.roles[0] == roleText && slices.ContainsFunc(in.pending, pendingDeeds.leaveTheSandbox) {
+		in.checkPathArguments(in.operands)
+	}
 	in.excuseLoopback()
 }
 

@@ -178,6 +178,7 @@ func (in *invocation) readNpx() bool {
 				Kind: effect.Install, Target: in.show(p), Detail: "downloads and runs " + in.show(p) + ", which the project doesn't have",
 				Advice: "Use a tool that the project declares, or ask the user to approve the download.",
 			}, p)
+			in.raise("--package")
 			in.do(deed{"registry", "npm"}, pendingDeeds{})
 		}
 	}

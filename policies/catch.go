@@ -65,12 +65,12 @@ func isFlagValue(want, c *effect.Command, word string) bool {
 	})
 }
 
-// wordCatches also sees through ./x, HEAD:main and refs/heads/main.
+// wordCatches also sees through ./x, /app/x, HEAD:main and refs/heads/main.
 func wordCatches(pattern, word string) bool {
 	if glob(pattern, word) || glob(path.Clean(pattern), path.Clean(word)) {
 		return true
 	}
-	return glob(pattern, branchOf(word))
+	return glob(pattern, branchOf(word)) || path.IsAbs(word) && glob("*/"+path.Clean(pattern), path.Clean(word))
 }
 
 // branchOf returns the branch that a refspec updates.
@@ -82,7 +82,8 @@ func branchOf(refspec string) string {
 // mayHold reports whether an operand could turn out to be word: one that is unknown, or a pattern.
 func mayHold(c *effect.Command, word string) bool {
 	return slices.ContainsFunc(c.Operands, func(operand effect.Argument) bool {
-		return operand.Unknown || strings.Contains(operand.Text, "*") && (glob(operand.Text, word) || glob(branchOf(operand.Text), word))
+		matches, _ := path.Match(path.Clean(operand.Text), path.Clean(word))
+		return operand.Unknown || matches || glob(branchOf(operand.Text), word)
 	})
 }
 

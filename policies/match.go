@@ -154,9 +154,20 @@ func wordCovers(pattern, word string) bool {
 	if pattern == word || pattern == "*" {
 		return true
 	}
-	return glob(pattern, word) &&
-		(strings.Count(word, ":") == strings.Count(pattern, ":") || strings.Contains(pattern, "://")) &&
-		strings.Count(word, "..") == strings.Count(pattern, "..")
+	if !glob(pattern, word) || strings.Count(word, "..") != strings.Count(pattern, "..") {
+		return false
+	}
+	if strings.Contains(pattern, "://") {
+		want, have := server(pattern), server(word)
+		return glob(want, have) && strings.Count(have, "@") == strings.Count(want, "@")
+	}
+	return strings.Count(word, ":") == strings.Count(pattern, ":")
+}
+
+// server returns a URL's user, host and port.
+func server(url string) string {
+	_, rest, _ := strings.Cut(url, "://")
+	return rest[:strings.IndexAny(rest+"/", `/?#\`)]
 }
 
 // asFlag reads "--force", "--method=POST" or "-X POST".

@@ -185,6 +185,39 @@ func TestRules(t *testing.T) {
 			ask git push origin 'refs/heads/*:refs/heads/*'
 			allow git branch -d x
 			allow cargo test --all`},
+		{"a flag that does more must be named", rule("allow", "git clean -fd") + rule("allow", "docker compose down") + rule("allow", "gh pr merge") +
+			rule("allow", "pip install requests") + rule("allow", "npx cowsay") + rule("allow", "kubectl delete pod *") + rule("allow", "screen -ls *") +
+			rule("allow", "find") + rule("allow", "git fetch") + rule("allow", "git checkout") + rule("allow", "git show"), `
+			allow git clean -df; gh pr merge 3 --squash; kubectl delete pod web
+			allow docker compose down
+			ask git clean -fdx
+			ask docker compose down --volumes
+			ask gh pr merge 3 --admin
+			ask pip install requests -e other
+			ask npx -p other cowsay
+			ask kubectl delete pod --all
+			ask screen -ls -X stuff id
+			ask find src -name '*.js' -delete
+			ask git fetch origin +main:main
+			ask git checkout -B main HEAD~
+			ask git show HEAD:deploy.sh > deploy.sh`},
+		{"secrets stay checked where a spec has no paths", rule("allow", "aws s3 cp *") + rule("allow", "docker cp *"), `
+			allow aws s3 cp README.md s3://dev/
+			ask aws s3 cp .env s3://dev/
+			ask aws s3 cp ~/notes/todo.md s3://dev/
+			deny docker cp ~/.ssh/id_rsa web:/`},
+		{"a * stays within its part of a URL", rule("allow", "open http://localhost:*") + rule("allow", "house https://*.example.com/*") + rule("allow", "curl https://*.example.com/*"), `
+			allow open http://localhost:3000/a@b
+			ask open http://localhost:1@example.org
+			ask house https://example.org/.example.com/
+			allow curl https://a.example.com/x
+			ask curl 'https://example.org?.example.com/'`},
+		{"a deny of a path or a single-dash flag", rule("deny", "cat src/main.js") + rule("deny", "terraform apply -auto-approve") + rule("deny", "find -delete"), `
+			deny cat ~/app/src/main.js
+			ask cat ./src/m?in.*
+			allow cat src/*.go
+			deny terraform apply --auto-approve
+			deny find /tmp/x -delete`},
 		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
 			allow ./deploy.sh
 			ask ./deploy.sh && npm test

@@ -146,11 +146,16 @@ func (rule *Rule) namesHost(target string) bool {
 	host, _ := splitHost(target)
 	return slices.ContainsFunc(rule.pattern.Operands, func(operand effect.Argument) bool {
 		text := operand.Text
-		if !strings.Contains(text, "://") {
+		isURL := strings.Contains(text, "://")
+		if !isURL {
 			text = "//" + strings.Replace(text, ":", "/", 1)
 		}
 		address, err := url.Parse(text)
-		return err == nil && host != "" && strings.EqualFold(address.Hostname(), host)
+		if err != nil || host == "" {
+			return false
+		}
+		named := strings.ToLower(address.Hostname())
+		return named == host || isURL && strings.HasPrefix(named, "*.") && glob(named, host)
 	})
 }
 
