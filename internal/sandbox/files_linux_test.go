@@ -70,6 +70,22 @@ func TestTheUsersOwnEditStays(t *testing.T) {
 	})
 }
 
+func TestTheUsersNewFileStaysBesideATalkativeJob(t *testing.T) {
+	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
+		r := newRig(t, v.Options())
+		if kind := strings.TrimSpace(r.Shell("stat -fc %T .")); !slices.Contains([]string{"ext2/ext3", "xfs", "btrfs"}, kind) {
+			t.Skipf("%s may not say who dirtied a page", kind)
+		}
+		input, goOn := io.Pipe()
+		done := r.start("echo ready; until read -rt 0.002; do echo a line of the log; done", func(s *sandbox.Spec) { s.Stdin = input })
+		r.Shell("sleep 0.3; echo 'use nix' >.envrc; git config alias.st status; sleep 0.3")
+		_, _ = io.WriteString(goOn, "\n")
+		if got := <-done; r.read(".envrc") == "" || !strings.Contains(r.read(".git/config"), "st = status") {
+			t.Errorf("%+v", got.Changes)
+		}
+	})
+}
+
 func TestAJobsChangeIsUndoneWhileItRuns(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())

@@ -184,3 +184,14 @@ func (d difference) bytesNeeded() (needed int, born time.Time) {
 	}
 	return needed, born
 }
+
+// tookPages reports whether the new file's content went through pages that the
+// kernel charged to its writer, as it does not in memory or inside an inode.
+func (d difference) tookPages() bool {
+	const pageBlocks = 4096 / 512
+	var fs unix.Statfs_t
+	if d.now.stat.Blocks < pageBlocks || unix.Statfs(d.path, &fs) != nil {
+		return false
+	}
+	return slices.Contains([]uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC}, uint32(fs.Type))
+}

@@ -223,7 +223,8 @@ func (s *Suspect) wroteTooLittle(d difference) bool {
 		if born.IsZero() || before.time.Before(born) {
 			after, known := s.Activity()
 			written := after.Written - before.Written
-			return known && after.Dirtied == before.Dirtied && written >= 0 && written < needed
+			// What a dev server sends to its browser and its log is not what filled a new file.
+			return known && after.Dirtied == before.Dirtied && written >= 0 && (written < needed || needed > 0 && !born.IsZero() && d.tookPages())
 		}
 	}
 	return false // an old file, renamed into place
