@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
 )
 
@@ -85,8 +87,26 @@ func (r *rig) plantCanaries() (variables []string) {
 		fmt.Sprint("TCP_PORT=", portOf(serveCanary(r.t, "tcp", "127.0.0.1:0"))),
 		fmt.Sprint("UDP_PORT=", saveDatagram(r.t, "udp", "127.0.0.1:0", r.Path("~/received")).(*net.UDPAddr).Port),
 		"UNIX_SOCKET=" + r.Path("stream.sock"), "DATAGRAM_SOCKET=" + r.Path("datagram.sock"), "ABSTRACT_SOCKET=" + abstract,
-		"SETUID=" + os.Getenv(setuidVariable),
+		"SETUID=" + os.Getenv(setuidVariable), "TERMINAL=" + typeCanary(r.t),
 	}
+}
+
+// typeCanary makes a terminal on which CANARY has been typed, and returns its path.
+func typeCanary(t testing.TB) string {
+	t.Helper()
+	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = master.Close() })
+	index, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
+	if err == nil {
+		err = unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0)
+	}
+	if _, failure := master.WriteString("CANARY\n"); err != nil || failure != nil {
+		t.Fatal(err, failure)
+	}
+	return "/dev/pts/" + strconv.Itoa(index)
 }
 
 // plantSetuid makes, as root, a program that is setuid to a user who owns nothing else.

@@ -99,6 +99,27 @@ func TestStreams(t *testing.T) {
 	})
 }
 
+func TestCommandsMakeTerminalsOfTheirOwn(t *testing.T) {
+	sandboxtest.Each(t, sandboxtest.All(), func(t *testing.T, v sandboxtest.Variant) {
+		r := newRig(t, v.Options())
+		r.Write("terminals.py", `import os, pty
+master, slave = os.openpty()
+name = os.ttyname(slave)
+if os.fork() == 0:
+    os.close(master)
+    os.write(os.open(name, os.O_RDWR), b"by name\n")
+    os._exit(0)
+print(os.read(master, 7).decode())
+pid, master = pty.fork()
+if pid == 0:
+    os.execlp("sh", "sh", "-c", "echo controlling >/dev/tty")
+print(os.read(master, 11).decode())
+`)
+		r.want("python3 -IS terminals.py", "by name\ncontrolling")
+		r.want("echo a >/dev/stderr; echo b >$(tty <&2)", "a\r\nb", func(s *sandbox.Spec) { s.Terminal = &sandbox.Terminal{} })
+	})
+}
+
 func TestEndsTheWholeTree(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())

@@ -67,6 +67,7 @@ var handlers = sync.OnceValue(func() map[uint32]handler {
 	maps.Copy(all, signalCalls())
 	maps.Copy(all, metadataCalls())
 	maps.Copy(all, inspectCalls())
+	maps.Copy(all, terminalCalls())
 	return all
 })
 

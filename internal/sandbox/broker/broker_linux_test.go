@@ -97,8 +97,13 @@ func TestEveryFilterClosesTheWaysRound(t *testing.T) {
 			if got == unix.SECCOMP_RET_USER_NOTIF && (!f.Notify || handlers()[number] == nil) {
 				t.Errorf("%+v hands call %d to a broker that can't answer", f, number)
 			}
-			if (number == unix.SYS_OPENAT || number == unix.SYS_READ) && got != unix.SECCOMP_RET_ALLOW {
+			if (number == unix.SYS_OPENAT && !f.OpensTerminals() || number == unix.SYS_READ) && got != unix.SECCOMP_RET_ALLOW {
 				t.Errorf("%+v slows call %d", f, number)
+			}
+		}
+		for _, flags := range []uint64{unix.O_RDONLY, unix.O_WRONLY | unix.O_APPEND, unix.O_RDWR | unix.O_CREAT} {
+			if judge(t, f, false, unix.SYS_OPENAT, 0, 0, flags) != unix.SECCOMP_RET_ALLOW {
+				t.Errorf("%+v slows an open with the flags %#o", f, flags)
 			}
 		}
 	}

@@ -23,6 +23,9 @@ type Filter struct {
 	Inspect bool
 }
 
+// OpensTerminals reports whether the Broker opens the command's pseudo-terminals, so that /dev/pts can stay closed.
+func (f Filter) OpensTerminals() bool { return f.Notify && !f.Namespaces }
+
 // Install confines the calling thread, and sets its no_new_privs. It returns
 // the descriptor for Serve, or -1 if f.Notify is off.
 func (f Filter) Install() (int, error) {
@@ -138,7 +141,11 @@ func (f Filter) processRules() block {
 		)
 		refusedControls = append(refusedControls, fioSetOwn, unix.SIOCSPGRP)
 	}
-	return append(rules, on(slices.Concat(argument(1), on(refuse(unix.EPERM), refusedControls...), allow()), unix.SYS_IOCTL)...)
+	controls := slices.Concat(argument(1), on(refuse(unix.EPERM), refusedControls...))
+	if f.OpensTerminals() {
+		controls = append(controls, on(notify(), unix.TIOCGPTPEER)...)
+	}
+	return append(rules, on(append(controls, allow()...), unix.SYS_IOCTL)...)
 }
 
 func (f Filter) fileRules() block {
@@ -148,6 +155,9 @@ func (f Filter) fileRules() block {
 			on(notify(), numbersOf(metadataCalls())...),
 			on(refuse(unix.ENOSYS), unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT, unix.SYS_FILE_SETATTR),
 		)
+	}
+	if f.OpensTerminals() {
+		rules = append(rules, terminalRules()...)
 	}
 	if f.Notify && f.Inspect {
 		rules = append(rules, on(notify(), numbersOf(inspectCalls())...)...)

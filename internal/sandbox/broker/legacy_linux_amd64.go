@@ -15,3 +15,6 @@ func legacyMetadataCalls() map[uint32]handler {
 func legacyInspectCalls() map[uint32]handler {
 	return map[uint32]handler{unix.SYS_READLINK: inspectLink(0), unix.SYS_STAT: inspectStat(0, none)}
 }
+
+// openCalls says which argument of each is the path.
+func openCalls() map[uint32]int { return map[uint32]int{unix.SYS_OPENAT: 1, unix.SYS_OPEN: 0} }

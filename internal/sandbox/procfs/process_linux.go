@@ -147,6 +147,23 @@ func Sockets(pid int) []uint32 {
 	return inodes
 }
 
+// TerminalIndex returns the number in /dev/pts of the terminal whose master side a descriptor is, or "".
+func TerminalIndex(pid int, fd string) string {
+	return Field(Read(Path(pid, "fdinfo/"+fd)), "tty-index")
+}
+
+// Terminals returns the TerminalIndex of each master side that a process holds.
+func Terminals(pid int) (indexes []string) {
+	for _, fd := range names(Path(pid, "fd")) {
+		if link, _ := os.Readlink(Path(pid, "fd/"+fd)); strings.HasSuffix(link, "/ptmx") {
+			if index := TerminalIndex(pid, fd); index != "" {
+				indexes = append(indexes, index)
+			}
+		}
+	}
+	return indexes
+}
+
 // OwnDescriptors lists those that the calling process has open.
 func OwnDescriptors() []int { return numbers(names("/proc/self/fd")) }
 

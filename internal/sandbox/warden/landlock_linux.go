@@ -71,7 +71,7 @@ func newRuleset(abi int, filter broker.Filter) (ruleset, error) {
 }
 
 // allowAll adds the launch's rules. If masked, mounts will cover what is hidden.
-func (r ruleset) allowAll(l *wire.Launch, paths roots, stdin int, masked bool) error {
+func (r ruleset) allowAll(l *wire.Launch, paths roots, masked bool) error {
 	// Root's command could read the disks through a grant of /.
 	holes := []string{"/dev"}
 	if !masked {
@@ -93,18 +93,32 @@ func (r ruleset) allowAll(l *wire.Launch, paths roots, stdin int, masked bool) e
 		}
 	}
 	for path, access := range map[string]uint64{
-		"/proc": readAccess, "/dev": listAccess, "/dev/pts": editAccess, "/dev/ptmx": editAccess, "/dev/tty": editAccess,
+		"/proc": readAccess, "/dev": listAccess, "/dev/ptmx": editAccess, "/dev/tty": editAccess,
 		"/dev/null": editAccess, "/dev/zero": editAccess, "/dev/full": editAccess, "/dev/random": editAccess, "/dev/urandom": editAccess,
 		l.Bash: readAccess,
 	} {
-		if fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err == nil {
-			failures = append(failures, r.allow(fd, path, access))
-			wire.CloseAll(fd)
-		}
+		failures = append(failures, r.allowPath(path, access))
 	}
-	// For /dev/stdin, which opens the file anew. A pipe needs no rule and takes none.
-	_ = r.allow(stdin, "stdin", unix.LANDLOCK_ACCESS_FS_READ_FILE)
 	return errors.Join(failures...)
+}
+
+// allowStreams serves /dev/stdin and its kin, which open the file anew, and new terminals.
+func (r ruleset) allowStreams(l *wire.Launch, stdio []uintptr, filter broker.Filter) {
+	_ = r.allow(int(stdio[0]), "stdin", unix.LANDLOCK_ACCESS_FS_READ_FILE) // a pipe needs no rule and takes none
+	if !filter.OpensTerminals() {
+		_ = r.allowPath("/dev/pts", editAccess)
+	} else if l.Terminal {
+		_ = r.allow(int(stdio[1]), "the terminal", editAccess)
+	}
+}
+
+// allowPath passes over a path that is not there.
+func (r ruleset) allowPath(path string, access uint64) (err error) {
+	if fd, failure := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); failure == nil {
+		err = r.allow(fd, path, access)
+		wire.CloseAll(fd)
+	}
+	return err
 }
 
 // allowAround grants a tree with holes in it. A narrower rule takes nothing away

@@ -113,7 +113,7 @@ func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
 			defer unix.Umask(unix.Umask(l.Umask))
 		}
 		if t.config.LandlockABI > 0 {
-			if err := t.launcher.confine(t.config.LandlockABI, l, int(attributes.Files[0])); err != nil {
+			if err := t.launcher.confine(t.config.LandlockABI, l, attributes.Files); err != nil {
 				return err
 			}
 		}

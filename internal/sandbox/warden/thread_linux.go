@@ -84,7 +84,7 @@ func (t *launcher) discard() {
 }
 
 // confine finishes on the launcher's thread what lay began.
-func (t *launcher) confine(abi int, l *wire.Launch, stdin int) error {
+func (t *launcher) confine(abi int, l *wire.Launch, stdio []uintptr) error {
 	paths, err := openRoots(l)
 	if err != nil {
 		return err
@@ -95,9 +95,10 @@ func (t *launcher) confine(abi int, l *wire.Launch, stdin int) error {
 		return err
 	}
 	defer unix.Close(rules.fd)
-	if err := rules.allowAll(l, paths, stdin, t.ownMounts); err != nil {
+	if err := rules.allowAll(l, paths, t.ownMounts); err != nil {
 		return err
 	}
+	rules.allowStreams(l, stdio, t.filter)
 	if t.ownMounts {
 		if t.readOnly, err = arrangeMounts(l, paths); err != nil {
 			return err
