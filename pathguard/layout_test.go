@@ -53,6 +53,20 @@ func TestLayout(t *testing.T) {
 	}
 }
 
+func TestLayoutLeavesScratchRepositoriesOpen(t *testing.T) {
+	bed := testbed.New(t, map[string]string{"out/source": ""})
+	bed.Shell("for d in build/_deps/lib tmp out/nested; do git init -q $d; touch $d/.envrc $d/.env; done; git worktree add -q temp/tree")
+	layout := guardOf(t, bed, Config{}).Layout()
+	for dir, want := range map[string]bool{"build/_deps/lib": false, "tmp": false, "out/nested": true, "temp/tree": true} {
+		if got := slices.ContainsFunc(layout.Protected, func(path string) bool { return within(path, bed.Path(dir)) }); got != want {
+			t.Errorf("%s: protected = %v in %q", dir, got, layout.Protected)
+		}
+	}
+	if !slices.Contains(layout.Secrets, bed.Path("tmp/.env")) {
+		t.Errorf("a secret is missing from %q", layout.Secrets)
+	}
+}
+
 func TestLayoutOfLargeWorkspace(t *testing.T) {
 	bed := testbed.New(t, map[string]string{"z/.env": ""})
 	bed.Shell(fmt.Sprintf("mkdir -p a/{1..%d}", maxSearchedFolders))

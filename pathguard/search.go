@@ -3,6 +3,7 @@ package pathguard
 import (
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ const (
 
 // unsearchedFolders are large, and hold nothing that the user put there.
 const unsearchedFolders = dependencyFolders + " .git __pycache__ .venv venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .cache target Pods"
+
+// scratchFolders are where builds and tests put what they mean to delete again.
+const scratchFolders = "build _build .build _deps deps dist out tmp .tmp temp .terraform"
 
 // isProjectName reports whether a folded name could be one of projectFiles, or their folder.
 func isProjectName(name string) bool { return name[0] == '.' || strings.HasPrefix(name, "opencode.") }
@@ -56,17 +60,30 @@ func (g *Guard) searchFolder(l *Layout, dir string, listing listing) {
 	g.addGlobbedSecrets(l, dir, listing)
 	for _, entry := range listing.notable {
 		path, name := dir+"/"+entry.name, fold(entry.name)
-		if name == ".git" {
+		switch {
+		case !isProjectName(name) || g.isScratch(dir):
+		case name == ".git":
 			g.protectRepo(l, dir)
-			continue
-		}
-		if isProjectName(name) {
+		default:
 			g.protectProjectFiles(l, path, name, entry.kind)
 		}
 		if secrecyOf(name) != notSecret {
 			g.addIfSecret(l, path, entry.kind)
 		}
 	}
+}
+
+// isScratch reports whether dir lies in an untracked folder of a build's or a test's.
+// Protecting the repositories there would stop `make clean`, and a suite's second run.
+func (g *Guard) isScratch(dir string) bool {
+	for ; dir != "" && !slices.Contains(g.trees, dir); dir = parentOf(dir) {
+		if name := filepath.Base(dir); listed(scratchFolders, name) || strings.HasPrefix(name, "cmake-build-") {
+			if tracked, err := gitrepo.Find(parentOf(dir)).Lookup(dir); !tracked && err == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // addGlobbedSecrets tries a glob's last component on each name, before the costlier whole.
