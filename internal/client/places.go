@@ -66,7 +66,10 @@ func absolute(path string) string {
 		return path
 	}
 	dir, err := os.Getwd()
-	if err != nil || path == "" {
+	if err != nil { // deleted: the last name that it had makes for a clear error
+		dir, _ = os.Readlink("/proc/self/cwd")
+	}
+	if dir == "" || path == "" {
 		return dir
 	}
 	return dir + "/" + path
