@@ -101,7 +101,7 @@ func TestEveryFilterClosesTheWaysRound(t *testing.T) {
 				t.Errorf("%+v slows call %d", f, number)
 			}
 		}
-		for _, flags := range []uint64{unix.O_RDONLY, unix.O_WRONLY | unix.O_APPEND, unix.O_RDWR | unix.O_CREAT} {
+		for _, flags := range []uint32{unix.O_RDONLY, unix.O_WRONLY | unix.O_APPEND, unix.O_RDWR | unix.O_CREAT} {
 			if judge(t, f, false, unix.SYS_OPENAT, 0, 0, flags) != unix.SECCOMP_RET_ALLOW {
 				t.Errorf("%+v slows an open with the flags %#o", f, flags)
 			}

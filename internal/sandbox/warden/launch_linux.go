@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/broker"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
@@ -186,62 +184,4 @@ func (t *tree) lastDir() string {
 	data := make([]byte, unix.PathMax+1)
 	n, _ := unix.Read(t.dirPipe, data)
 	return strings.TrimSuffix(string(data[:max(n, 0)]), "\n")
-}
-
-// openTerminal makes the warden the terminal's session leader. Were bash that,
-// its exit would hang up on the jobs.
-func openTerminal(l *wire.Launch) (master, slave int, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	if master, err = unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0); err != nil {
-		return -1, -1, err
-	}
-	if err = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0); err != nil {
-		return -1, -1, err
-	}
-	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
-	if errno != 0 {
-		return -1, -1, errno
-	}
-	modes, err := unix.IoctlGetTermios(int(peer), unix.TCGETS)
-	if err != nil {
-		return -1, -1, err
-	}
-	modes.Cc[unix.VSUSP] = 0 // there is no shell above that could resume the command
-	modes.Iflag |= unix.IUTF8
-	return master, int(peer), errors.Join(
-		unix.IoctlSetTermios(int(peer), unix.TCSETS, modes),
-		unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(l.Rows), Col: uint16(l.Cols)}),
-		unix.IoctlSetInt(int(peer), unix.TIOCSCTTY, 0),
-	)
-}
-
-func setLimits(pid int, l *wire.Launch) error {
-	limits := map[int]int{unix.RLIMIT_CORE: 0}
-	for resource, value := range map[int]int{unix.RLIMIT_CPU: l.CPUSeconds, unix.RLIMIT_FSIZE: l.FileSize, unix.RLIMIT_AS: l.AddressSpace} {
-		if value > 0 {
-			limits[resource] = value
-		}
-	}
-	if l.Processes > 0 {
-		// Only a backstop for the watchdog: it counts threads, and the user's others too.
-		limits[unix.RLIMIT_NPROC] = machineThreads() + max(4*l.Processes, 2048)
-	}
-	for resource, value := range limits {
-		var current unix.Rlimit
-		if err := unix.Getrlimit(resource, &current); err != nil {
-			return os.NewSyscallError("getrlimit", err)
-		}
-		limit := unix.Rlimit{Cur: min(uint64(value), current.Cur), Max: min(uint64(value), current.Max)}
-		if err := unix.Prlimit(pid, resource, &limit, nil); err != nil {
-			return os.NewSyscallError("prlimit", err)
-		}
-	}
-	return nil
-}
-
-func machineThreads() int {
-	_, rest, _ := strings.Cut(string(procfs.Read("/proc/loadavg")), "/")
-	count, _, _ := strings.Cut(rest, " ")
-	n, _ := strconv.Atoi(count)
-	return n
 }

@@ -26,6 +26,7 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, l.Parents, []string{sharedMemory})), paths); err != nil {
 		return nil, fmt.Errorf("making the file system read-only: %w", err)
 	}
+	_, canOverlay := paths[sharedMemory]
 	var failures []error
 	do := func(path string, with func(target int) error) int {
 		inode, err := cover(path, with)
@@ -40,7 +41,9 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 		inodes = append(inodes, do(path, func(target int) error { return bind(target, target, readOnly) }))
 	}
 	for pair := range slices.Chunk(l.Overlay, 2) {
-		do(pair[0], func(target int) error { return overlay(target, pair[1]) })
+		if canOverlay {
+			do(pair[0], func(target int) error { return overlay(target, pair[1]) })
+		}
 	}
 	granted := paths.existing(l.Read, l.Write, l.Sockets)
 	for i, path := range slices.Concat(l.Mask, l.Hide) {
@@ -48,7 +51,7 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 			switch {
 			case beneath.IsDir(target):
 				return maskFolder(path, target, granted)
-			case i < len(l.Mask) && l.MaskText != "":
+			case i < len(l.Mask) && l.MaskText != "" && canOverlay:
 				return overlay(target, l.MaskText)
 			}
 			return maskFile(target)
@@ -70,10 +73,15 @@ func cover(path string, with func(target int) error) (int, error) {
 			return int(stat.Ino), nil
 		}
 	}
-	if errors.Is(err, unix.ENOENT) || target < 0 && (isAbsent(err) || errors.Is(err, unix.ELOOP)) {
+	if target < 0 && (isAbsent(err) || errors.Is(err, unix.ELOOP)) || errors.Is(err, unix.ENOENT) && wasDeleted(target) {
 		return 0, nil
 	}
 	return 0, fmt.Errorf("covering %s: %w", path, err)
+}
+
+func wasDeleted(fd int) bool {
+	path, _ := os.Readlink(beneath.Name(fd))
+	return strings.HasSuffix(path, " (deleted)")
 }
 
 // sealAllBut stops what Landlock doesn't see outside the writable roots: chmod,
