@@ -252,12 +252,15 @@ func (c *command) explain(result *Result, tail []byte, timedOut bool) {
 	if timedOut {
 		result.ExitCode, result.Exceeded = ExitTimedOut, c.spec.Limits.timedOut()
 	}
+	lower := bytes.ToLower(tail)
 	if result.Exceeded == nil {
-		result.Exceeded = c.spec.Limits.blamedFor(result.ExitCode, bytes.ToLower(tail))
+		result.Exceeded = c.spec.Limits.blamedFor(result.ExitCode, lower)
 	}
 	if c.tier != Unconfined {
 		errors := pathErrors{launch: &c.launch, mounts: c.hasMounts(), exitCode: result.ExitCode, dirs: []string{c.spec.Dir, result.Dir}}
-		result.addRefusals(errors.in(tail)...)
+		if result.addRefusals(errors.in(tail)...); len(result.Refusals) == 0 && errors.crossedMounts(lower) {
+			result.Notes = append(result.Notes, crossedMountsNote)
+		}
 	}
 }
 

@@ -61,14 +61,18 @@ func (p pathErrors) in(output []byte) (found []Refusal) {
 	for line := range bytes.Lines(output) {
 		lower := bytes.ToLower(line)
 		sealed := containsAny(lower, []string{"read-only file system", "erofs", "resource busy", "ebusy"})
-		denied := containsAny(lower, []string{"permission denied", "eacces", "operation not permitted", "cross-device link"})
+		writing := containsAny(lower, []string{"creat", "touch", "remov", "mkdir", "writ", "renam", "unlink", "move", "chang"})
+		denied := containsAny(lower, []string{"permission denied", "eacces", "cross-device link"}) ||
+			writing && bytes.Contains(lower, []byte("operation not permitted")) // else it is most often about a signal
 		if !sealed && !denied && !bytes.Contains(lower, []byte("no such file")) {
 			continue
 		}
 		if examined++; examined > maxErrorLines {
 			break
 		}
-		writing := containsAny(lower, []string{"creat", "touch", "remov", "mkdir", "writ", "renam", "unlink", "move", "chang"})
+		if bytes.Contains(lower, []byte("special file")) {
+			found = append(found, p.copiedMasks(line)...)
+		}
 		for _, name := range pathsIn(strings.TrimSpace(string(line))) {
 			if refusal, ok := p.judge(name, sealed, denied, writing); ok {
 				found = append(found, refusal)
@@ -77,6 +81,25 @@ func (p pathErrors) in(output []byte) (found []Refusal) {
 		}
 	}
 	return found
+}
+
+// copiedMasks explains cp -r, which takes a mask for a device and names the copy alone.
+func (p pathErrors) copiedMasks(line []byte) (found []Refusal) {
+	names := pathsIn(string(line))
+	for _, mask := range p.launch.Mask {
+		if len(names) > 0 && filepath.Base(mask) == filepath.Base(names[0]) {
+			found = append(found, Refusal{RefusedRead, mask})
+		}
+	}
+	return found
+}
+
+const crossedMountsNote = "In the sandbox the workspace, the temp folders and each cache are separate mounts, so a file can be copied from one to another but not renamed or linked. " +
+	"Setting TMPDIR to a folder in the workspace usually helps."
+
+// crossedMounts reports whether the command seems to have failed on a rename or link between two mounts.
+func (p pathErrors) crossedMounts(lowerOutput []byte) bool {
+	return p.mounts && p.exitCode != 0 && containsAny(lowerOutput, []string{"cross-device link"})
 }
 
 // pathsIn returns what may be a path in an error message, likeliest first.
@@ -99,7 +122,8 @@ func pathsIn(line string) (names []string) {
 	}
 	words := strings.FieldsFunc(quoted, func(r rune) bool { return strings.ContainsRune(" \t':(),", r) })
 	for _, word := range words[min(1, len(words)):] { // the first is the program
-		if strings.HasPrefix(word, "/") {
+		isPart := slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, word+" ") })
+		if strings.HasPrefix(word, "/") && !isPart {
 			names = append(names, word)
 		}
 	}

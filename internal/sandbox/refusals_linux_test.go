@@ -14,6 +14,19 @@ func TestAnAddressIsSpelledOut(t *testing.T) {
 	}
 }
 
+func TestAPathIsNotCutAtASpace(t *testing.T) {
+	if got := pathsIn("error: failed to delete '/a/my app/b': Read-only file system"); len(got) != 1 || got[0] != "/a/my app/b" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestARefusedSignalNamesNoPath(t *testing.T) {
+	p := pathErrors{launch: &wire.Launch{}, dirs: []string{t.TempDir()}}
+	if got := p.in([]byte("pkill: killing pid 7 failed: Operation not permitted\n")); len(got) > 0 {
+		t.Errorf("got %v", got)
+	}
+}
+
 func FuzzNothingGrantedCountsAsRefused(f *testing.F) {
 	f.Add("open /etc/passwd: permission denied\n")
 	f.Add("Error: EROFS: read-only file system, open '../a b'")
