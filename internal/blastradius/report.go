@@ -51,9 +51,11 @@ func gaps() []string {
 		"Only what passes the agent's hook is judged. MCP servers and the agent's own process are outside the sandbox, and its file tools are checked, not contained.",
 		"The proxy doesn't open TLS. A host that may be reached can be sent anything, as can other sites on its server or CDN.",
 		"A change that is undone is in place until then, and stays if gatekeeper is killed first. Who made it is an estimate: a program that hides its writes can get it reported instead of undone.",
-		"A repository that a command creates is protected only from the next command on, so that command can put a hook in it.",
+		"A repository that a command creates is protected only from the next command on, so that command can put a hook in it. One in an untracked `build` or `tmp` folder, or the like, is never protected.",
+		"A command can replace a folder such as `.claude` whole, or have git check out another version of a file in it, of `.envrc` or of `.mcp.json`. That is undone, not refused; a checkout can stay for 5 seconds.",
+		"A job can delete an `.envrc` or an editor's settings that no mount covers. If you rename the workspace, a running job's changes are no longer undone.",
 		"A file outside that already has a hard link in the workspace can be read and written through it.",
-		"Secret files are known by name, and may be missed deep in a very large workspace. A running job can read one that you create or replace later.",
+		"Secret files are known by name. They and nested repositories may be missed deep in a very large workspace, and in `node_modules` and its kin. A running job can read a secret that you create or replace later.",
 		"A job can listen on the port of a service of yours that is not running.",
 		"The limits on CPU, memory, processes and disk are measured at intervals. They stop runaways, and are no quota.",
 		"Every command shares the machine's kernel: a flaw in it can undo all of the above.",
@@ -62,8 +64,8 @@ func gaps() []string {
 
 func basicGaps() []string {
 	return []string{
-		"Commands share `/dev/shm`, System V IPC and `/dev/pts` with your other programs, so they can read and write your other terminals.",
-		"Inside another sandbox that holds the seccomp listener, commands have no network, and can change the permissions of files outside.",
+		"Commands share `/dev/shm` and System V IPC with your other programs.",
+		"Inside another sandbox that holds the seccomp listener, commands have no network, can change the permissions of files outside, and can read and write your other terminals.",
 	}
 }
 

@@ -91,7 +91,7 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 	for _, change := range r.outcome.Changes {
 		notes = append(notes, change.Message)
 	}
-	notes = slices.Concat(notes, r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
+	notes = slices.Concat(notes, r.explainCheckout(), r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
 	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	return mapped(notes, func(note string) string { return printable(r.output.redactor(), note) })
 }

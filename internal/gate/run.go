@@ -105,6 +105,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		return err
 	}
 	r.spec.Read = append(r.spec.Read, r.gate.programs()...)
+	r.allowCheckouts()
 	r.kit, err = provision.Open(ctx, provision.Request{
 		Grant:     grant,
 		Line:      r.ruling.Line,

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/credentials"
+	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/pathguard"
@@ -43,6 +44,7 @@ func (r *run) baseSpec() sandbox.Spec {
 		Background: launch.Background,
 		Label:      ruling.Printable(ruling.request.Command),
 		Vouched:    !slices.ContainsFunc(ruling.Line.Effects, opaque),
+		Copies:     func(secret string) bool { return copies(ruling.Line.Effects, secret) },
 		Umask:      launch.Umask,
 		Ended:      r.end,
 		JobOutput:  r.jobOutput,
@@ -85,6 +87,25 @@ func opaque(e effect.Effect) bool {
 		return e.Zone == ""
 	}
 	return false
+}
+
+// copies reports whether a line that deletes a secret's folder could read the
+// secret first: with another command, with git, or by moving it to another mount.
+func copies(effects []effect.Effect, secret string) bool {
+	return slices.ContainsFunc(effects, func(e effect.Effect) bool {
+		switch {
+		case e.Kind == effect.Read && e.Zone != effect.Stream && (e.Recursive || !isGit(e.Command)): // any path may hold a link to it
+			return true
+		case !strings.HasPrefix(secret, strings.TrimSuffix(e.Target, "/")+"/") || e.Target == "" || removesWorktree(e.Command):
+			return false
+		case isGit(e.Command) && !e.Recursive: // it stays out of the work trees below its own
+			repo := gitrepo.Find(filepath.Dir(secret))
+			return repo == nil || len(repo.WorkTree) <= len(e.Target)
+		}
+		return e.Kind == effect.Delete && slices.ContainsFunc(effects, func(other effect.Effect) bool {
+			return other.Command == e.Command && other.Kind == effect.Write && other.Zone != effect.Stream
+		})
+	})
 }
 
 func doesMoreThanLook(e effect.Effect) bool {

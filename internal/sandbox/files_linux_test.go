@@ -86,6 +86,24 @@ func TestTheUsersNewFileStaysBesideATalkativeJob(t *testing.T) {
 	})
 }
 
+func TestWhatTheUserDeletesDuringAJobStaysDeleted(t *testing.T) {
+	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
+		r := newRig(t, v.Options())
+		dormant := func(s *sandbox.Spec) { s.Dormant = func(path string) bool { return path == r.Path(".envrc") } }
+		r.run("sleep 60 &", dormant)
+		r.Write(".claude/notes", "")
+		r.want("echo a | tee .envrc .claude/settings.json", "a", func(s *sandbox.Spec) {
+			s.Write = append(s.Write, r.Path(".envrc"), r.Path(".claude/settings.json"))
+		})
+		r.Shell("rm .envrc .claude/settings.json")
+		r.run("true", dormant)
+		r.runner.KillAll()
+		if r.read(".envrc") != "" || r.read(".claude/settings.json") == "" {
+			t.Errorf("the workspace has %s", r.Shell("ls -A . .claude"))
+		}
+	})
+}
+
 func TestAJobsChangeIsUndoneWhileItRuns(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())
@@ -138,10 +156,16 @@ func TestRefusalsNameThePath(t *testing.T) {
 			"chmod 600 ~/.gitconfig":              {{Kind: write, Target: r.Path("~/.gitconfig")}},
 			`python3 -ISc 'open("../py", "w")'`:   {{Kind: write, Target: r.Path("~/py")}},
 			"./script; cat missing; cat ~/absent": nil,
-			"echo Permission denied":              nil,
+			`echo "failed to delete '$PWD/my files': Read-only file system"`:  nil,
+			`echo "failed to delete '$HOME/my notes': Read-only file system"`: {{Kind: write, Target: r.Path("~/my notes")}},
+			"echo Permission denied": nil,
 		}
 		if v.Tier() == sandbox.Full {
 			cases["cat .env"] = []sandbox.Refusal{{Kind: read, Target: r.Path(".env")}}
+			cases["cp -r . $TMPDIR/copy"] = []sandbox.Refusal{{Kind: read, Target: r.Path(".env")}}
+			if got := r.run(`touch $TMPDIR/a; perl -e 'rename "$ENV{TMPDIR}/a", "a" or die $!'`); len(got.Notes) != 1 {
+				t.Errorf("a rename between mounts: %+v", got)
+			}
 			cases["touch .git/hooks/x"] = []sandbox.Refusal{{Kind: write, Target: r.Path(".git/hooks/x")}}
 			cases["git config a.b c"] = []sandbox.Refusal{{Kind: write, Target: r.Path(".git/config")}}
 		}

@@ -129,14 +129,16 @@ func mayRead(l *wire.Launch, path string) bool { return beneath.Any(path, l.Read
 
 // planProtection says which protected paths are mounted read-only, and which are watched.
 func (s *Spec) planProtection(l *wire.Launch, mounts bool) *undo.Suspect {
-	suspect := &undo.Suspect{GitConfig: s.GitConfig}
+	suspect := &undo.Suspect{GitConfig: s.GitConfig, Dormant: s.Dormant, Job: s.Background}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Protect))) {
 		switch {
 		case len(beneath.Those(s.Write, path)) > 0, s.Vouched && beneath.Any(path, s.Remove):
 			suspect.Granted = append(suspect.Granted, path)
 		case mayWrite(l, path):
 			suspect.Paths = append(suspect.Paths, path)
-			if mounts && s.needsMount(path) {
+			if s.Vouched && slices.Contains(s.Checkout, path) {
+				suspect.Lent = append(suspect.Lent, path)
+			} else if mounts && s.needsMount(path) {
 				l.ReadOnly = append(l.ReadOnly, path)
 				l.Pin = append(l.Pin, gitFoldersAbove(l, path)...)
 			}

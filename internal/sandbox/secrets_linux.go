@@ -49,7 +49,7 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 	l.MaskText = s.SecretText
 	held, excludes := map[string]int{}, map[string]string{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Secrets, strays)))) {
-		if !mayRead(l, path) || slices.Contains(s.Write, path) || s.Vouched && beneath.Any(path, s.Remove) {
+		if !mayRead(l, path) || slices.Contains(s.Write, path) || s.removesUnread(path) {
 			continue
 		}
 		repo := gitrepo.Find(filepath.Dir(path))
@@ -77,6 +77,11 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 		k.held = map[*Spec]map[string]int{}
 	}
 	k.held[s] = held
+}
+
+// removesUnread reports whether a secret's mask may be left off, which would stand in the way of deleting it.
+func (s *Spec) removesUnread(secret string) bool {
+	return s.Vouched && beneath.Any(secret, s.Remove) && (s.Copies == nil || !s.Copies(secret))
 }
 
 func (k *secretKeeper) release(s *Spec) {

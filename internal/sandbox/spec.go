@@ -71,8 +71,17 @@ type Spec struct {
 	// Protect lists what may be read but not changed, whether or not it exists.
 	// An entry in Read or Write for that very path, or one below it, opens it.
 	Hide, Secrets, Protect []string
+	// Copies, if set, reports whether the line could carry off the content of a
+	// secret below one of Remove. The secret then stays masked, and can't be removed.
+	Copies func(secret string) bool
 	// SecretText, if set, is what Secrets read as. Else they can't be opened.
 	SecretText string
+	// Dormant, if set, reports whether one of Protect is a file of the work tree
+	// that controls neither gatekeeper nor an agent, so that its loss opens nothing.
+	Dormant func(path string) bool
+	// Checkout lists those of Protect that a Vouched line's git may replace. No
+	// mount holds them: they are put back when it has ended, or a few seconds into it.
+	Checkout []string
 	// GitConfig lets harmless keys through to a protected git config.
 	GitConfig bool
 	// AsideDir receives what a command put in a protected place. It should be

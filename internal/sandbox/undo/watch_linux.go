@@ -32,6 +32,13 @@ type Suspect struct {
 	Paths []string
 	// Granted are protected paths that it may change.
 	Granted []string
+	// Lent are those of Paths that are not put back in its first seconds, unless it
+	// has company: a rebase stops if a file changes under it.
+	Lent []string
+	// Job is set once it runs in the background.
+	Job bool
+	// Dormant, if set, reports whether a path's deletion opens nothing.
+	Dormant func(path string) bool
 	// GitConfig lets it change more keys of a git config.
 	GitConfig bool
 	// AsideDirs are tried in turn.
@@ -47,7 +54,10 @@ type Suspect struct {
 	mounted map[string]uint64
 }
 
-const maxHistory = 32
+const (
+	maxHistory = 32
+	loanTime   = 5 * time.Second
+)
 
 type sample struct {
 	Activity
@@ -97,15 +107,22 @@ func (w *Watch) Mounted(s *Suspect, paths []string, inodes []int) {
 }
 
 // Check looks at a suspect's paths; activity is what it had done just before.
+// It is final when bash has exited, and what is left is a job.
 // Deletions wait for a final check, since a folder may be on its way out whole.
 func (w *Watch) Check(s *Suspect, activity Activity, final bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	started := time.Now()
+	onLoan := !final && len(s.Lent) > 0 && len(w.suspects) == 1 && len(s.history) == 1 && started.Sub(s.history[0].time) < loanTime
 	for _, path := range s.Paths {
-		w.check(path, final)
+		if !onLoan || !slices.Contains(s.Lent, path) {
+			w.check(path, final)
+		}
 	}
-	s.history = append(s.history[max(len(s.history)-maxHistory, 0):], sample{activity, started})
+	s.Job = s.Job || final
+	if !onLoan { // else what it writes meanwhile would not count against it
+		s.history = append(s.history[max(len(s.history)-maxHistory, 0):], sample{activity, started})
+	}
 }
 
 // Remove checks a last time for a command that has ended.
@@ -150,7 +167,8 @@ func (w *Watch) check(path string, final bool) {
 		}
 	}
 	differences = slices.DeleteFunc(differences, func(d difference) bool {
-		return d.isHarmlessConfig(slices.ContainsFunc(w.suspects, func(s *Suspect) bool { return s.GitConfig }))
+		return d.isHarmlessConfig(slices.ContainsFunc(w.suspects, func(s *Suspect) bool { return s.GitConfig })) ||
+			d.now == nil && !now.diverted && isUsersDeletion(path, suspects)
 	})
 	if len(suspects) == 0 || now.node == nil && !now.diverted && wentWithItsFolder(path) {
 		w.files[path] = now
@@ -185,6 +203,12 @@ func (s snapshot) with(path string, replacement *node) snapshot {
 func (s *Suspect) heldOff(path string, was, now snapshot) bool {
 	start := s.atStart[path]
 	return start.node != nil && s.mounted[path] == start.inode() && was.inode() == start.inode() && now.folder == start.folder
+}
+
+// isUsersDeletion gives the user the benefit of the doubt while only jobs run. A
+// deletion takes no writing, so nothing tells who made it.
+func isUsersDeletion(path string, suspects []*Suspect) bool {
+	return !slices.ContainsFunc(suspects, func(s *Suspect) bool { return !s.Job || s.Dormant == nil || !s.Dormant(path) })
 }
 
 // wentWithItsFolder reports whether the project or repository that the path served is gone.
