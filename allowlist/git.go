@@ -223,12 +223,7 @@ func (in *invocation) gitHooks(names string) {
 	if g.repo == nil || in.command.Name[len(in.command.Name)-1] == "fetch" {
 		return
 	}
-	dir := path.Join(g.repo.CommonDir, "hooks")
-	if configured, ok := g.get("core.hookspath"); ok {
-		if dir = in.expandHome(configured); !path.IsAbs(dir) {
-			dir = path.Join(g.root.Text, dir)
-		}
-	}
+	dir := in.gitHooksDir()
 	for name := range strings.FieldsSeq(names) {
 		hook := path.Join(dir, name)
 		skipped := in.surely("--no-verify") && (name == "pre-commit" || name == "commit-msg" || name == "pre-push" || name == "pre-merge-commit" || name == "pre-rebase")
@@ -242,4 +237,16 @@ func (in *invocation) gitHooks(names string) {
 			in.projectScript(f, text, []word{shellparse.NewWord(hook), unknownWords()})
 		}
 	}
+}
+
+// gitHooksDir must only be called inside a repository.
+func (in *invocation) gitHooksDir() string {
+	g := in.gitContext()
+	dir := path.Join(g.repo.CommonDir, "hooks")
+	if configured, ok := g.get("core.hookspath"); ok {
+		if dir = in.expandHome(configured); !path.IsAbs(dir) {
+			dir = path.Join(g.root.Text, dir)
+		}
+	}
+	return dir
 }

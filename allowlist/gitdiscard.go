@@ -116,3 +116,11 @@ func listsWork(call *shellparse.Call) bool {
 		return slices.Contains([]string{"ls-files", "ls-tree", "status", "diff", "grep"}, w.Text)
 	})
 }
+
+// holdsHistory reports whether a path is one of git's own records of work. A stale lock is none.
+func holdsHistory(file string) bool {
+	_, inside, _ := strings.Cut(file, "/.git/")
+	first, _, _ := strings.Cut(inside, "/")
+	return slices.Contains([]string{"refs", "packed-refs", "reftable", "logs", "objects", "index", "HEAD", "worktrees", "modules"}, first) &&
+		!strings.HasSuffix(file, ".lock")
+}

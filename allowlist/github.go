@@ -25,7 +25,9 @@ func (in *invocation) readGitHubAPI() bool {
 	case strings.Trim(endpoint.Text, "/") == "graphql" && !in.given("--input"):
 		for _, field := range fields {
 			name, query, _ := strings.Cut(field.Text, "=")
-			if strings.HasPrefix(query, "@") {
+			if query == "@-" && in.stdin != nil && in.stdinFile == nil {
+				query = in.stdin.Text
+			} else if strings.HasPrefix(query, "@") {
 				if query, _ = in.readNamed(part(field, query[1:])); query == "" || len(in.files.changed) > 0 {
 					query = anything
 				}

@@ -87,6 +87,12 @@ func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, a
 	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && in.holdsTrackedFiles(file) {
 		in.discardsFolder(file, "deletes", at)
 	}
+	if (kind == effect.Write || kind == effect.Delete) && zone == effect.Workspace && holdsHistory(file) {
+		in.emit(effect.Effect{
+			Kind: effect.Discard, Target: file, Detail: accessDetail(kind, file) + ", where git keeps commits and branches",
+			Advice: "Make the change with git, or ask the user to approve the command.",
+		}, at)
+	}
 	if (kind == effect.Write || kind == effect.Delete) && zone != effect.Stream && (kind == effect.Delete || !isDir(file)) {
 		in.files.change(file)
 	}

@@ -35,10 +35,10 @@ func TestInlineCodeIsReadForLiterals(t *testing.T) {
 func TestScriptsThatCantBeRead(t *testing.T) {
 	j := judge.New(t, nil)
 	j.Expect(t, effect.Ask, "./tools/deploy.sh prod", "bash tools/release.sh", "node tools/publish-all.js",
-		"poetry run deploy", "hatch run release", "uv run https://example.com/x.py",
+		"poetry run deploy", "hatch run release", "npm run db:reset", "make drop-db", "uv run https://example.com/x.py",
 		"python3 tool.py ~/other/notes.txt", "./tool --out=$HOME/new.txt", "npm test -- elsewhere/notes.txt", "cd ~/other && ~/app/tool",
 		"DATABASE_URL=postgres://u:p@db.example.com/app npm test", "PGHOST=db.example.com psql -c 'select 1'")
-	j.Expect(t, effect.Allow, "./tools/deploy.sh --dry-run", "node deploy.test.js", "python3 upload.py", "./tool /api/users ../absent",
+	j.Expect(t, effect.Allow, "./tools/deploy.sh --dry-run", "node deploy.test.js", "node --check tools/deploy.js", "python3 upload.py", "make test-db-reset", "./tool /api/users ../absent",
 		"DATABASE_URL=postgres://x npm test", "DATABASE_URL=file:./dev.db npm test", "DATABASE_URL=mysql://127.0.0.1/app npm test")
 }
 
@@ -75,6 +75,14 @@ func TestDiscardingByOtherMeans(t *testing.T) {
 		"git show HEAD:src/main.go > src/main.go", "cd src && git cat-file -p main:./main.go > main.go")
 	j.Expect(t, effect.Allow, "rm $(find . -name '*.orig')", `for f in $(git ls-files); do rm -f "$f.bak"; done`,
 		"git show HEAD:src/main.go > /tmp/main.go", "git show HEAD~1:src/gone.go > src/gone.go")
+}
+
+func TestGitsOwnFolder(t *testing.T) {
+	j := judge.New(t, nil)
+	j.Expect(t, effect.Ask, "rm .git/refs/heads/main", "echo abc > .git/HEAD", "rm .git/index", "rm -rf .git/worktrees/a",
+		`echo x > "$(git rev-parse --git-dir)/hooks/pre-commit"`, `cp README.md "$(git rev-parse --git-path hooks)/pre-push"`)
+	j.Expect(t, effect.Allow, "rm -f .git/index.lock .git/refs/heads/main.lock", "cat .git/HEAD", "echo x >> .git/info/exclude",
+		`ls "$(git rev-parse --git-common-dir)/hooks"`, "rm -rf /tmp/clone/.git/refs")
 }
 
 func TestInlineCodeThatWritesALiteralPath(t *testing.T) {

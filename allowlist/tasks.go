@@ -11,9 +11,9 @@ import (
 // unreadTask deals with a task whose recipe can't be read. The sandbox would
 // hold a deployment, but half of one is worse than a prompt, so its name counts.
 func (in *invocation) unreadTask(name word) {
-	onlyLooks := func(w word) bool { return w.Text == "--dry-run" || w.Text == "--help" }
-	if namesShipping(name.Text) && !slices.ContainsFunc(in.args, onlyLooks) {
-		in.emit(effect.Effect{Kind: effect.Remote, Detail: "runs a task that can't be read, and whose name says that it changes something remote"}, name)
+	onlyLooks := func(w word) bool { return w.Text == "--dry-run" || w.Text == "--help" || w.Text == "--check" }
+	if kind, does := namedEffect(name.Text); kind != "" && !slices.ContainsFunc(in.args, onlyLooks) {
+		in.emit(effect.Effect{Kind: kind, Detail: "runs a task that can't be read, and whose name says that it " + does}, name)
 	}
 }
 
@@ -39,11 +39,17 @@ func (in *invocation) readTask(name word, read func()) {
 	}
 }
 
-func namesShipping(task string) bool {
+func namedEffect(task string) (kind effect.Kind, does string) {
 	pieces := strings.FieldsFunc(strings.ToLower(task), func(r rune) bool { return strings.ContainsRune(":-_/", r) })
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(pieces, func(piece string) bool { return slices.Contains(words, piece) })
 	}
-	return has("deploy", "publish", "push", "release", "upload") &&
-		!has("build", "test", "check", "lint", "verify", "validate", "pre", "prep", "prepare", "dry", "notes", "bench", "run", "status", "snapshot")
+	switch {
+	case has("build", "test", "check", "lint", "verify", "validate", "pre", "prep", "prepare", "dry", "notes", "bench", "run", "status", "snapshot"):
+	case has("deploy", "publish", "push", "release", "upload"):
+		return effect.Remote, "changes something remote"
+	case has("db", "database") && has("reset", "drop", "wipe"):
+		return effect.Discard, "empties a database"
+	}
+	return "", ""
 }

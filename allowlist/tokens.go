@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
-	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
 // selectsID matches a jq filter that only narrows the forge's answer down to ids, which can't hold a space or start a flag.
@@ -75,17 +72,31 @@ func (in *invocation) readsForgeJSON() bool {
 func (in *invocation) gitOutput() string {
 	rest := in.render(in.args[1:])
 	switch {
-	case rest == "rev-parse --show-toplevel":
-		if dir, ok := in.resolve(shellparse.NewWord("."), true); ok {
-			if repo := gitrepo.Find(dir); repo != nil && repo.WorkTree != "" {
-				return repo.WorkTree + "\n"
-			}
+	case rest == "rev-parse --show-toplevel", strings.HasPrefix(rest, "rev-parse --git-"), rest == "rev-parse --absolute-git-dir":
+		if folder := in.gitFolder(strings.TrimPrefix(rest, "rev-parse ")); folder != "" {
+			return folder + "\n"
 		}
 	case rest == "branch --show-current", rest == "rev-parse --abbrev-ref HEAD", strings.HasPrefix(rest, "merge-base "),
 		(strings.HasPrefix(rest, "rev-") || strings.Contains(rest, "%")) && printsCommits().MatchString(rest):
 		return token + "\n"
 	}
 	return anything
+}
+
+// gitFolder returns the folder that rev-parse prints for a question, or "" if that isn't known.
+func (in *invocation) gitFolder(question string) string {
+	switch repo := in.gitContext().repo; {
+	case repo == nil:
+	case question == "--show-toplevel":
+		return repo.WorkTree
+	case question == "--git-dir", question == "--absolute-git-dir":
+		return repo.GitDir
+	case question == "--git-common-dir":
+		return repo.CommonDir
+	case question == "--git-path hooks":
+		return in.gitHooksDir()
+	}
+	return ""
 }
 
 // printsCommits matches the arguments with which git prints only commit ids. rev-parse repeats a name that it can't resolve.
