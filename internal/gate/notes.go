@@ -77,7 +77,11 @@ func (r *run) refusals() (all []refusal) {
 
 // explain gathers what the reader of the output should be told after it.
 func (r *run) explain(refusals []refusal, found redact.Report) []string {
-	notes := r.explainRefusals(refusals)
+	var notes []string
+	for _, change := range r.outcome.Changes {
+		notes = append(notes, change.Message)
+	}
+	notes = append(notes, r.explainRefusals(refusals)...)
 	if exceeded := r.outcome.Exceeded; exceeded != nil {
 		switch asked := r.launch.Timeout; {
 		case exceeded.Key != "limits.timeout" || asked == 0:
@@ -87,9 +91,6 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 		default:
 			notes = append(notes, exceeded.Message, "--timeout can only shorten the policy's limit")
 		}
-	}
-	for _, change := range r.outcome.Changes {
-		notes = append(notes, change.Message)
 	}
 	notes = slices.Concat(notes, r.explainCheckout(), r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
 	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
@@ -113,6 +114,12 @@ func (r *run) explainRefusals(refusals []refusal) (notes []string) {
 	}
 	if left := len(refusals) - maxRefusals; left > 0 {
 		notes = append(notes, fmt.Sprintf("the sandbox refused %d more, which `gatekeeper log --json` lists", left))
+	}
+	for _, change := range r.outcome.Changes {
+		undone := refusal{kind: sandbox.RefusedWrite, target: change.Path}
+		if change.Undone && !r.runsGit() && !slices.Contains(extra.Write, change.Path) && !r.ruling.denies(undone.request(effect.Grant{})) {
+			extra, askable = undone.request(extra), true
+		}
 	}
 	if askable {
 		notes = append(notes, "if the command needs that, ask for it with: "+r.ruling.requestLine(extra))

@@ -104,6 +104,9 @@ func TestCheckoutsFinishAroundProtectedFiles(t *testing.T) {
 		if output := run("git switch -q topic && sleep 0.3 && git switch -q main && git status --porcelain"); output != "" {
 			t.Errorf("there and back: %s", output)
 		}
+		if output, _ := r.asProjectCode("echo a >.envrc; rm run.pl script.txt").CombinedOutput(); !strings.Contains(string(output), "--allow-write "+r.Path(".envrc")) {
+			t.Errorf("an undone change doesn't say how to ask for it: %s", output)
+		}
 		output := run("git merge -q topic")
 		if status := r.Shell("git status --porcelain; cat .vscode/settings.json added"); status != " M .claude/settings.json\n M .vscode/settings.json\nold\nnew\n" {
 			t.Errorf("a merge left %q and said %s", status, output)

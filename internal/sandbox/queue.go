@@ -86,7 +86,7 @@ func (l *line) try(turn chan struct{}) (obstacle string, admitted bool) {
 	switch rules := l.rules; {
 	case l.running == 0:
 	case rules.Concurrency > 0 && l.running >= rules.Concurrency:
-		return fmt.Sprintf("%d commands are running, which is all that limits.concurrency allows", l.running), false
+		return fmt.Sprintf("as many commands are running as limits.concurrency allows (%d)", rules.Concurrency), false
 	case rules.MemoryBudget > 0 && l.memory() >= rules.MemoryBudget:
 		return fmt.Sprintf("running commands hold all of limits.total_memory (%v)", byteSize(rules.MemoryBudget)), false
 	case rules.MemoryPressure > 0 && l.pressure() >= rules.MemoryPressure:

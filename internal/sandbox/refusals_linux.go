@@ -140,6 +140,7 @@ func (p pathErrors) judge(name string, sealed, denied, writing bool) (Refusal, b
 	writable := mayWrite(l, path) && !hidden && !mounted
 	couldWrite := unix.Access(path, unix.W_OK) == nil || !exists && unix.Access(nearestFolder(path), unix.W_OK) == nil
 	switch {
+	case strings.HasPrefix(name, "/dev/std"), strings.HasPrefix(name, "/dev/fd/"): // these lead elsewhere from here
 	case beneath.Is(path, "/proc"), beneath.Is(path, "/dev") && !exists:
 	case !sealed && !denied:
 		return Refusal{RefusedRead, path}, hidden && exists

@@ -20,9 +20,9 @@ func TestAPathIsNotCutAtASpace(t *testing.T) {
 	}
 }
 
-func TestARefusedSignalNamesNoPath(t *testing.T) {
+func TestSignalsAndStreamsAreNotTakenForPaths(t *testing.T) {
 	p := pathErrors{launch: &wire.Launch{}, dirs: []string{t.TempDir()}}
-	if got := p.in([]byte("pkill: killing pid 7 failed: Operation not permitted\n")); len(got) > 0 {
+	if got := p.in([]byte("pkill: killing pid 7 failed: Operation not permitted\nsh: 1: cannot create /dev/stderr: Permission denied\n")); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
 }
