@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/egress"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/loan"
@@ -37,6 +38,7 @@ type Request struct {
 	Bundles []Bundle
 	// Hosts are those that the line itself names. Git and ssh get logins for no other.
 	Hosts egress.Hosts
+	Line  effect.Line
 	// Dir is where the command starts.
 	Dir string
 	// Program is gatekeeper's binary.

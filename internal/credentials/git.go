@@ -15,6 +15,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/loan"
 	"github.com/gatekeeper/gatekeeper/internal/outside"
+	"github.com/gatekeeper/gatekeeper/internal/registries"
 )
 
 const (
@@ -36,6 +37,9 @@ func (l *lender) lendGit(ctx context.Context) error {
 		}
 		if entry.Key == "http.proxy" && l.isUsersOwn(entry) {
 			proxy = entry.Value
+		} else if l.isProxyForGranted(entry) {
+			l.Upstream = cmp.Or(l.Upstream, entry.Value)
+			l.GitProxies = append(l.GitProxies, entry.Key)
 		} else if strings.HasSuffix(entry.Key, ".sslcainfo") {
 			l.Certificates(entry.Value)
 		}
@@ -50,6 +54,17 @@ func (l *lender) lendGit(ctx context.Context) error {
 	}
 	_, err = l.lendSSH(ctx, slices.DeleteFunc(slices.Clone(l.granted), l.isWebHost))
 	return err
+}
+
+// isProxyForGranted reports whether entry is the user's http.URL.proxy for a host that the line reaches.
+func (l *lender) isProxyForGranted(entry gitrepo.Entry) bool {
+	address, inSection := strings.CutPrefix(entry.Key, "http.")
+	address, isProxy := strings.CutSuffix(address, ".proxy")
+	if !inSection || !isProxy || !l.isUsersOwn(entry) {
+		return false
+	}
+	target, err := egress.ParseTarget(registries.HostOf(address))
+	return err == nil && l.granted.Match(target)
 }
 
 func (l *lender) gitConfig() (config *gitrepo.Config, err error) {

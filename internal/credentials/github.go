@@ -5,9 +5,11 @@ import (
 	"context"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/egress"
 	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/outside"
@@ -42,9 +44,17 @@ func (l *lender) lendGitHub(ctx context.Context) error {
 		// With no token the command runs all the same, and gh says how to log in.
 		token, _ = outside.Output(l.user.Command(ctx, "gh", "auth", "token", "--hostname", host))
 	}
+	login := logins[host]
 	if token = strings.TrimSpace(token); token != "" {
 		l.Mask(variable, token)
-		l.Setenv(variable, token)
+		if onlyGhNeedsToken(l.Line) {
+			login += "    oauth_token: " + strconv.Quote(token) + "\n"
+			if !strings.Contains(login, " user:") {
+				login += "    user: x-access-token\n" // gh wants a name with a token in its file
+			}
+		} else {
+			l.Setenv(variable, token)
+		}
 	}
 
 	settings := l.user.ReadFile(filepath.Join(dir, "config.yml"))
@@ -52,12 +62,28 @@ func (l *lender) lendGitHub(ctx context.Context) error {
 		settings = "version: \"1\"\n" + settings // or gh would rewrite the file
 	}
 	file, err := l.WriteFile("gh/config.yml", settings)
-	if login := logins[host]; err == nil && login != "" {
+	if err == nil && login != "" {
 		_, err = l.WriteFile("gh/hosts.yml", host+":\n"+login)
 	}
 	l.Setenv("GH_CONFIG_DIR", filepath.Dir(file))
 	l.Setenv("GH_NO_UPDATE_NOTIFIER", "1")
 	return err
+}
+
+// onlyGhNeedsToken reports whether the token can stay out of the environment,
+// where the rest of the line and gh's own --jq would see it.
+func onlyGhNeedsToken(line effect.Line) (needs bool) {
+	for _, e := range line.Effects {
+		switch {
+		case e.Kind == effect.ProjectCode, e.Kind == effect.UnknownProgram:
+			return false
+		case e.Kind == effect.Credential && e.Target == "gh":
+			if needs = e.Command != nil && len(e.Command.Name) > 0 && filepath.Base(e.Command.Name[0]) == "gh"; !needs {
+				return false
+			}
+		}
+	}
+	return needs
 }
 
 // gitHubHost picks, among the hosts that the user is logged in to, the one that

@@ -91,11 +91,12 @@ func (l *lender) lendSSHPrograms(ctx context.Context) error {
 }
 
 func (s *sshLoan) addHost(ctx context.Context, target egress.Target) error {
-	settings, err := s.askSSH(ctx, s.options, target)
+	alias := s.spelling(target.Host)
+	settings, err := s.askSSH(ctx, s.options, egress.Target{Host: alias, Port: target.Port})
 	if err != nil {
-		return fmt.Errorf("reading your ssh settings for %s: %w", target.Host, err)
+		return fmt.Errorf("reading your ssh settings for %s: %w", alias, err)
 	}
-	s.set("Host", target.Host)
+	s.set("Host", alias)
 	if target.Port == 0 || target.Port == 22 {
 		s.set("Port", settings.get("port"))
 	}

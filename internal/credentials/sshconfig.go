@@ -44,6 +44,28 @@ func (l *lender) askSSH(ctx context.Context, options []string, target egress.Tar
 	return settings, err
 }
 
+// spelling returns a host as the line or a remote writes it. A grant has it in
+// lower case, but ssh tells the alias Work from work.
+func (l *lender) spelling(host string) string {
+	texts := []string{l.Line.Text}
+	config, _ := l.gitConfig()
+	for _, entry := range config.Entries() {
+		if isRemoteURL(entry) || strings.HasPrefix(entry.Key, "submodule.") {
+			texts = append(texts, entry.Value)
+		} else if base, ok := strings.CutPrefix(entry.Key, "url."); ok {
+			texts = append(texts, base)
+		}
+	}
+	for _, text := range texts {
+		for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\n\"'@:/;|&()", r) }) {
+			if strings.ToLower(word) == host && len(word) == len(host) && (text != l.Line.Text || slices.Contains(l.lent, "ssh") || strings.Contains(text, word+":")) {
+				return word
+			}
+		}
+	}
+	return host
+}
+
 // sshOptions returns the options that ssh is usually called with: those in git's
 // core.sshCommand, where people keep a second account's key. A repository's own
 // setting may only choose the key.

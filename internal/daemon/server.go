@@ -17,6 +17,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/client"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/loan"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
@@ -88,6 +89,7 @@ func Serve(ctx context.Context, config Config) error {
 	s.gate = gate.New(gate.Options{Resident: true, Log: &s.Log, Loaded: files.add})
 	go files.serve()
 	go s.accept(s.socket.listener)
+	go loan.Sweep(s.dirs.Runtime)
 
 	s.Log.Info().Str("socket", s.dirs.Socket).Int("pid", os.Getpid()).Str("version", s.Version).Msg("listening")
 	if s.Ready != nil {

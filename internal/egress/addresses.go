@@ -89,7 +89,7 @@ func (c *Config) admit(t Target, answers, own []netip.Addr) ([]netip.Addr, *Refu
 		switch {
 		case reach == forbidden:
 			refusal = &Refusal{Target: t, Reason: "it leads to " + literal.Host + ", a link-local, metadata or reserved address"}
-		case reach == loopback && !c.Named.namesWithPort(t) && !slices.Contains(c.Hosts.LoopbackPorts(), t.Port):
+		case reach == loopback && !c.Named.namesWithPort(t) && !slices.Contains(slices.Concat(c.Ports, c.Hosts.LoopbackPorts()), t.Port):
 			refusal = &Refusal{Target: t, Reason: "it leads to this machine's loopback, and network.host_ports in the policy doesn't name that port"}
 		case reach == private && !c.Named.Names(t) && !c.Named.Names(literal) && !c.Hosts.Names(literal):
 			refusal = &Refusal{Target: t, Reason: "it leads to the private address " + literal.Host + ", and network.hosts in the policy names neither"}

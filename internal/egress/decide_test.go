@@ -25,6 +25,16 @@ func answering(p *Proxy, answers ...string) *[]string {
 	return asked
 }
 
+func TestANameForLoopbackIsReachedOnAGrantedPortAlone(t *testing.T) {
+	p := New(Config{Hosts: Hosts{"db.test"}, Ports: []int{5432}})
+	answering(p, "127.0.0.1")
+	for target, want := range map[string]bool{"db.test:5432": true, "db.test:22": false, "other.test:5432": false} {
+		if _, err := p.route(t.Context(), "https", target); (err == nil) != want {
+			t.Errorf("%s: %v", target, err)
+		}
+	}
+}
+
 func TestRoute(t *testing.T) {
 	const public = "203.0.113.7"
 	for _, c := range []struct{ hosts, named, target, answers, want string }{

@@ -36,6 +36,8 @@ type Config struct {
 	// Named are the hosts and ranges that the user's own settings name. They
 	// grant nothing, but a granted host among them may have a private address.
 	Named Hosts
+	// Ports are those of this machine's loopback that the command may reach.
+	Ports []int
 	// Learn, if set, is asked about a host that is not in Hosts, and grants it
 	// by returning true. Its context ends when the proxy closes.
 	Learn func(context.Context, Target) bool
@@ -78,6 +80,8 @@ type Proxy struct {
 
 	mutex    sync.Mutex
 	refusals []Refusal
+	failure  error
+	reached  []Target
 }
 
 // New makes a proxy that is not yet serving.
@@ -121,6 +125,29 @@ func (p *Proxy) Refusals() []Refusal {
 	return slices.Clone(p.refusals)
 }
 
+// Failure returns why the last connection that was granted could not be made, or
+// nil. Most programs show no more of it than the status 502.
+func (p *Proxy) Failure() error {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.failure
+}
+
+// Reached reports whether the command has been let through to one of the hosts.
+func (p *Proxy) Reached(hosts Hosts) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return slices.ContainsFunc(p.reached, hosts.Match)
+}
+
+func (p *Proxy) noteReached(t Target) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if len(p.reached) < maxRefusals && !slices.Contains(p.reached, t) {
+		p.reached = append(p.reached, t)
+	}
+}
+
 func (p *Proxy) handle(w http.ResponseWriter, r *http.Request) {
 	if !p.enter() {
 		panic(http.ErrAbortHandler)
@@ -162,14 +189,16 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 
 func (p *Proxy) fail(w http.ResponseWriter, err error) {
 	refusal, refused := errors.AsType[*Refusal](err)
-	if !refused {
-		http.Error(w, "gatekeeper's proxy: "+err.Error(), http.StatusBadGateway)
-		return
-	}
 	p.mutex.Lock()
-	if len(p.refusals) < maxRefusals && !slices.Contains(p.refusals, *refusal) {
+	if !refused && !errors.Is(err, context.Canceled) {
+		p.failure = err
+	} else if refused && len(p.refusals) < maxRefusals && !slices.Contains(p.refusals, *refusal) {
 		p.refusals = append(p.refusals, *refusal)
 	}
 	p.mutex.Unlock()
-	http.Error(w, refusal.Error(), http.StatusForbidden)
+	if refused {
+		http.Error(w, refusal.Error(), http.StatusForbidden)
+	} else {
+		http.Error(w, "gatekeeper's proxy: "+err.Error(), http.StatusBadGateway)
+	}
 }

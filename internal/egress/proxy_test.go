@@ -28,7 +28,8 @@ func start(t testing.TB, p *Proxy) []string {
 	listener := listen(t)
 	p.Serve(listener)
 	t.Cleanup(p.Close)
-	return append(p.Variables(listener.Addr(), nil), "PATH="+os.Getenv("PATH"), "HOME="+t.TempDir())
+	// Go's telemetry process would still be writing to HOME when that is removed.
+	return append(p.Variables(listener.Addr(), nil), "PATH="+os.Getenv("PATH"), "HOME="+t.TempDir(), "GO_TELEMETRY_CHILD=2")
 }
 
 func listen(t testing.TB) net.Listener {

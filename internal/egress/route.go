@@ -48,6 +48,7 @@ func (p *Proxy) route(ctx context.Context, scheme, hostPort string) (*route, err
 		return nil, &Refusal{Target: t, Reason: "it is not granted to this command", Grantable: true}
 	}
 
+	p.noteReached(t)
 	r := &route{target: t}
 	if r.upstream, err = p.config.Upstream.forTarget(scheme, t); err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"crypto/subtle"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -159,7 +158,7 @@ func requestTunnel(ctx context.Context, conn net.Conn, login *url.Userinfo, host
 	}
 	if response.StatusCode/100 != 2 {
 		explanation, _ := bufio.NewReader(io.LimitReader(response.Body, 300)).ReadString('\n')
-		return nil, fmt.Errorf("%s: %s", response.Status, strings.TrimSpace(explanation))
+		return nil, errors.New(strings.TrimSuffix(response.Status+": "+strings.TrimSpace(explanation), ": "))
 	}
 	return newTunnel(conn, reader), nil
 }

@@ -1,8 +1,11 @@
 package gate
 
 import (
+	"slices"
+
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/credentials"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
@@ -21,7 +24,14 @@ func (r *Ruling) applyPolicy() error {
 	if err != nil {
 		return err
 	}
-	r.decide(r.Policy.DecideRequest(r.Line, requested, r.Contained))
+	decision := r.Policy.DecideRequest(r.Line, requested, r.Contained)
+	// A rule can lend a credential too, so only a decision tells which the line gets.
+	if peeks := credentials.Peeks(r.Line, decision.Grant.Credentials, r.request.Env, r.site.env); len(peeks) > 0 {
+		judged := r.Line
+		judged.Effects = slices.Concat(judged.Effects, peeks)
+		decision = r.Policy.DecideRequest(judged, requested, r.Contained)
+	}
+	r.decide(decision)
 	if tier := r.Policy.Sandbox.Tier; r.request.isCommand() && !r.Contained && (tier == string(sandbox.Full) || tier == string(sandbox.Basic)) {
 		r.refuse("sandbox.tier", "the policy demands the "+tier+" tier, and this command would run with no sandbox",
 			"Tell the user: `gatekeeper doctor` says what is missing here.")

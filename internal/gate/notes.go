@@ -82,6 +82,9 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 		notes = append(notes, change.Message)
 	}
 	notes = append(notes, r.explainRefusals(refusals)...)
+	if r.kit != nil && r.outcome.ExitCode != 0 {
+		notes = append(notes, r.kit.Explain()...)
+	}
 	if exceeded := r.outcome.Exceeded; exceeded != nil {
 		switch asked := r.launch.Timeout; {
 		case exceeded.Key != "limits.timeout" || asked == 0:

@@ -114,6 +114,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		Dir:       r.spec.Dir,
 		Writable:  slices.Concat(layout.Worktrees, layout.Temp, layout.Writable),
 		Named:     site.policy.Network.Hosts,
+		HostPorts: slices.Concat(site.policy.Network.HostPorts, grant.Ports),
 		Bundles:   bundles(site.policy.Policy),
 		Program:   r.gate.program,
 		Scratch:   site.scratchDir(),
@@ -124,6 +125,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		return err
 	}
 	r.spec.Env, r.spec.Proxy, r.spec.Sockets = r.kit.Env, r.kit.Serve, r.kit.Sockets
+	hide(&r.spec, r.kit.Hide)
 	r.spec.Read = append(r.spec.Read, r.kit.Read...)
 	r.spec.Write = append(r.spec.Write, r.kit.Write...)
 	r.spec.HostPorts = append(r.spec.HostPorts, r.kit.Ports...)

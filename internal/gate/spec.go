@@ -146,6 +146,17 @@ func confine(spec *sandbox.Spec, s *site, layout pathguard.Layout, grant effect.
 	return err
 }
 
+// hide closes those of the files that the command could read so far.
+func hide(spec *sandbox.Spec, files []string) {
+	for _, file := range files {
+		holds := func(path string) bool { return path == file || strings.HasPrefix(file, path+"/") }
+		if slices.ContainsFunc(spec.Read, holds) && !slices.ContainsFunc(spec.Hide, holds) {
+			spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return path == file })
+			spec.Hide = append(slices.Clip(spec.Hide), file)
+		}
+	}
+}
+
 func openCaches(spec *sandbox.Spec, s *site, layout pathguard.Layout) error {
 	if !s.policy.Sandbox.PrivateCaches {
 		for _, dir := range layout.Caches {

@@ -3,8 +3,6 @@ package loan
 
 import (
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,11 +21,15 @@ type Loan struct {
 	Scratch string
 	// Mask is told every secret before the command can have it.
 	Mask func(name, value string)
+	// Granted are the resolved paths that the command's grant names.
+	Granted []string
 
 	// Env is the command's environment.
 	Env []string
 	// Read, Write and Sockets are resolved paths.
 	Read, Write, Sockets []string
+	// Withheld maps the bundles that the command wasn't lent to the user's files that hold their logins.
+	Withheld map[string][]string
 	// Hosts are granted, and Named are those that the user's own settings name.
 	Hosts, Named egress.Hosts
 	// Direct are the hosts not to send through the user's proxy.
@@ -37,6 +39,8 @@ type Loan struct {
 	Services map[string]egress.Service
 	// GitConfig outranks git's files.
 	GitConfig []Setting
+	// GitProxies are the keys, besides http.proxy, that must name the command's proxy.
+	GitProxies []string
 
 	dir      string
 	cleanUps []func()
@@ -148,6 +152,29 @@ func (l *Loan) existing(names []string) (found []string) {
 	return found
 }
 
+// Opened reports whether the grant names one of the user's files, which must
+// then be left as it is: a change to a copy would be lost.
+func (l *Loan) Opened(path string) bool {
+	return len(l.Granted) > 0 && slices.ContainsFunc(l.existing([]string{path}), func(file string) bool { return slices.Contains(l.Granted, file) })
+}
+
+// Withhold notes files that hold a login of a bundle that is not lent.
+func (l *Loan) Withhold(bundle string, files ...string) {
+	if l.Withheld == nil {
+		l.Withheld = map[string][]string{}
+	}
+	l.Withheld[bundle] = append(l.Withheld[bundle], files...)
+}
+
+// WithheldFiles returns the resolved paths of all that Withhold was given.
+func (l *Loan) WithheldFiles() (files []string) {
+	for _, names := range l.Withheld {
+		files = append(files, l.existing(names)...)
+	}
+	slices.Sort(files)
+	return files
+}
+
 // Name grants hosts that the user's own settings name, and which may therefore be private.
 func (l *Loan) Name(hosts ...string) {
 	l.Hosts = append(l.Hosts, hosts...)
@@ -160,57 +187,6 @@ func (l *Loan) Serve(name string, service egress.Service) {
 		l.Services = map[string]egress.Service{}
 	}
 	l.Services[name] = service
-}
-
-// PrivateDir returns a folder that lasts as long as the loan, and that no command can see.
-func (l *Loan) PrivateDir() (string, error) {
-	if l.dir != "" {
-		return l.dir, nil
-	}
-	if err := os.MkdirAll(l.Scratch, 0o700); err != nil {
-		return "", err
-	}
-	scratch, err := filepath.EvalSymlinks(l.Scratch)
-	if err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp(scratch, "l")
-	if err != nil {
-		return "", err
-	}
-	l.dir = dir
-	l.OnReturn(func() { _ = os.RemoveAll(dir) })
-	return dir, nil
-}
-
-// Dir returns a folder that lasts as long as the loan, and that this command alone can read.
-func (l *Loan) Dir() (string, error) {
-	private, err := l.PrivateDir()
-	if err != nil {
-		return "", err
-	}
-	dir := filepath.Join(private, "l")
-	if slices.Contains(l.Read, dir) {
-		return dir, nil
-	}
-	l.Read = append(l.Read, dir)
-	return dir, os.Mkdir(dir, 0o700)
-}
-
-// WriteFile puts a file in Dir and returns its path. A script is made executable.
-func (l *Loan) WriteFile(name, content string) (string, error) {
-	dir, err := l.Dir()
-	if err != nil {
-		return "", err
-	}
-	file, mode := filepath.Join(dir, name), fs.FileMode(0o600)
-	if strings.HasPrefix(content, "#!") {
-		mode = 0o700
-	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
-		return "", err
-	}
-	return file, os.WriteFile(file, []byte(content), mode)
 }
 
 // OnReturn has Return call cleanUp.

@@ -2,6 +2,8 @@ package provision_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -108,6 +110,7 @@ func TestGitOverSSH(t *testing.T) {
 		"a default key":          {setUp: "mv ~/.ssh/key ~/.ssh/id_ed25519"},
 		"a key in the agent":     {setUp: "rm ~/.ssh/key", agent: true},
 		"a key that git chooses": {setUp: "git config core.sshCommand 'ssh -i ~/.ssh/key -o IdentitiesOnly=yes'"},
+		"an alias in capitals":   {setUp: strings.ReplaceAll(alias, "work", "Work"), host: "work:22"},
 		"hashed known hosts":     {setUp: alias + "; ssh-keygen -qH -f ~/.ssh/known_hosts", host: "work:22"},
 		"a ProxyCommand":         {setUp: alias + "; echo ' ProxyCommand socat - TCP:%h:%p' >> ~/.ssh/config", host: "work:22"},
 		"a jump host": {setUp: alias + `; printf ' ProxyJump localhost:%s\nHost localhost\n HostKeyAlias [127.0.0.1]:%s\nHost *\n IdentityFile %s/key\n UserKnownHostsFile %s/known_hosts\n' $PORT $PORT ~/.ssh ~/.ssh >> ~/.ssh/config`,
@@ -188,4 +191,16 @@ func TestSigningWithGPG(t *testing.T) {
 	c.succeeds("git commit -qS --allow-empty -m signed", "")
 	bed.Shell("git verify-commit HEAD")
 	c.fails("git commit -Sabsent@example.com --allow-empty -m unsigned", "failed to sign")
+}
+
+func TestGitsProxyForOneURLIsUsedAndItsFailureExplained(t *testing.T) {
+	bed, password := testbed.New(t, nil), peers.NewSecret()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
+	defer proxy.Close()
+	bed.Shell("git config --global http.https://git.invalid.proxy http://me:" + password + "@" + proxy.Listener.Addr().String())
+	c := open(t, bed, lend("git", "git.invalid:443"))
+	c.fails("git ls-remote https://git.invalid/app.git", "502")
+	if notes := strings.Join(c.Explain(), "\n"); !strings.Contains(notes, "407") || strings.Contains(notes, password) {
+		t.Errorf("the notes are %q", notes)
+	}
 }

@@ -4,6 +4,8 @@ package provision
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"net"
 	"path/filepath"
 	"slices"
@@ -30,6 +32,8 @@ type Request struct {
 	Writable []string
 	// Named are the hosts that the policy names, which may have private addresses.
 	Named []string
+	// HostPorts are the ports of this machine that the policy or the grant names.
+	HostPorts []int
 	// Bundles are the user's own that apply to this project.
 	Bundles []credentials.Bundle
 	// Program is gatekeeper's binary, resolved.
@@ -50,10 +54,15 @@ type Kit struct {
 	Read, Write, Sockets []string
 	// Ports are on this machine's loopback, in addition to the grant's.
 	Ports []int
+	// Hide are resolved files of the user's that hold a login which is not lent.
+	Hide []string
 
-	proxy    *egress.Proxy
-	hasHosts bool
-	close    func()
+	proxy *egress.Proxy
+	// gitProxies are the keys of git's that would outrank the proxy's variables.
+	gitProxies []string
+	// unlent maps the granted ecosystems whose login is withheld to their registries.
+	unlent func() map[string]egress.Hosts
+	close  func()
 }
 
 // Main must be called at the start of main. Where git or ssh in the sandbox has
@@ -66,9 +75,10 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 	finder := &registries.Finder{User: user, CacheDir: request.CacheDir}
 	l := &loan.Loan{
 		User: user, Scratch: request.Scratch, Mask: request.Mask,
-		Env:   egress.WithoutProxies(request.Env),
-		Hosts: slices.Clone(request.Grant.Hosts),
-		Named: slices.Concat(request.Named, remotesOf(request.Line)),
+		Env:     egress.WithoutProxies(request.Env),
+		Hosts:   slices.Clone(request.Grant.Hosts),
+		Named:   slices.Concat(request.Named, remotesOf(request.Line)),
+		Granted: slices.Concat(request.Grant.Read, request.Grant.Write),
 	}
 	if err := fill(ctx, l, finder, request); err != nil {
 		l.Return()
@@ -79,10 +89,17 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 	kit := &Kit{
 		Env:  append(l.Env, loan.GitVariables(l.Env, l.GitConfig...)...),
 		Read: l.Read, Write: l.Write, Sockets: l.Sockets, Ports: l.Hosts.LoopbackPorts(),
-		hasHosts: len(l.Hosts) > 0,
+		unlent: func() map[string]egress.Hosts { return finder.Unlent(l, request.Grant.Credentials) },
 		proxy: egress.New(egress.Config{
-			Hosts: l.Hosts, Named: l.Named, Services: l.Services, Upstream: upstream, Learn: finder.Learner(l.Named, upstream),
+			Hosts: l.Hosts, Named: l.Named, Ports: request.HostPorts,
+			Services: l.Services, Upstream: upstream, Learn: finder.Learner(l.Named, upstream),
 		}),
+	}
+	if len(l.Hosts) > 0 {
+		kit.gitProxies = append(l.GitProxies, "http.proxy")
+	}
+	if len(l.Withheld) > 0 && mayKeepWhatItReads(request.Line) {
+		kit.Hide = l.WithheldFiles()
 	}
 	kit.close = sync.OnceFunc(func() {
 		kit.proxy.Close()
@@ -105,8 +122,14 @@ func fill(ctx context.Context, l *loan.Loan, finder *registries.Finder, request 
 		}
 		l.Read = append(l.Read, request.Program)
 		if err := credentials.Lend(ctx, l, credentials.Request{
-			Names: grant.Credentials, Bundles: request.Bundles, Hosts: grant.Hosts, Dir: request.Dir, Program: request.Program,
+			Names: grant.Credentials, Bundles: request.Bundles, Hosts: grant.Hosts,
+			Line: request.Line, Dir: request.Dir, Program: request.Program,
 		}); err != nil {
+			return err
+		}
+	}
+	if mayKeepWhatItReads(request.Line) {
+		if err := withholdLogins(l, finder, request); err != nil {
 			return err
 		}
 	}
@@ -121,6 +144,19 @@ func fill(ctx context.Context, l *loan.Loan, finder *registries.Finder, request 
 		l.Setenv("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")
 	}
 	return finder.Settings(l, programsOf(request.Line), grant.Credentials)
+}
+
+// withholdLogins deals with the settings that every command may read, and that seldom hold a login.
+func withholdLogins(l *loan.Loan, finder *registries.Finder, request Request) error {
+	if !slices.Contains(request.Grant.Credentials, "git") {
+		if err := credentials.WithholdGitLogins(l, request.Dir); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(request.Grant.Credentials, "go") {
+		return nil
+	}
+	return finder.WithholdGoLogins(l)
 }
 
 // keepProjectCodeOut holds a line that was lent a credential to what was judged.
@@ -142,54 +178,30 @@ func keepProjectCodeOut(l *loan.Loan, request Request) {
 	}
 }
 
-// onlyInstallsPackages reports whether a line installs npm packages and calls
-// nothing that commits. The variables that stop hook installers also skip the hooks.
-func onlyInstallsPackages(line effect.Line) (installs bool) {
-	for _, command := range line.Commands {
-		switch strings.Join(command.Name[:min(len(command.Name), 2)], " ") {
-		case "npm install", "npm ci", "pnpm install", "pnpm add", "yarn", "yarn install", "yarn add", "bun install", "bun add":
-			installs = true
-		case "npm version", "pnpm version", "yarn version":
-			return false
-		}
-	}
-	return installs && !slices.Contains(programsOf(line), "git")
-}
-
-func runsProjectCode(line effect.Line) bool {
-	return slices.ContainsFunc(line.Effects, func(e effect.Effect) bool {
-		return e.Kind == effect.ProjectCode || e.Kind == effect.UnknownProgram || e.Kind == effect.UnknownWord
-	})
-}
-
-// remotesOf lists the repository's remotes that the line reaches. A company's git server is often private.
-func remotesOf(line effect.Line) (hosts []string) {
-	for _, e := range line.Effects {
-		if e.Kind == effect.Connect && e.Zone == effect.Forge {
-			hosts = append(hosts, e.Target)
-		}
-	}
-	return hosts
-}
-
-func programsOf(line effect.Line) (programs []string) {
-	for _, command := range line.Commands {
-		if len(command.Name) > 0 {
-			programs = append(programs, filepath.Base(command.Name[0]))
-		}
-	}
-	return programs
-}
-
 // Serve starts the command's proxy, and returns the variables to append to Env.
 func (k *Kit) Serve(listener net.Listener) []string {
 	k.proxy.Serve(listener)
 	variables := k.proxy.Variables(listener.Addr(), k.Env)
-	if k.hasHosts {
-		// The user's http.proxy would outrank the variables.
-		variables = append(variables, loan.GitVariables(k.Env, loan.Setting{Key: "http.proxy", Value: "http://" + listener.Addr().String()})...)
+	var settings []loan.Setting
+	for _, key := range k.gitProxies {
+		settings = append(settings, loan.Setting{Key: key, Value: "http://" + listener.Addr().String()})
 	}
-	return variables
+	return append(variables, loan.GitVariables(k.Env, settings...)...)
+}
+
+// Explain returns what may be behind a command's failure, and that its own error won't show.
+func (k *Kit) Explain() (notes []string) {
+	if err := k.proxy.Failure(); err != nil {
+		return []string{"a granted host could not be reached: " + err.Error()}
+	}
+	unlent := k.unlent()
+	for _, bundle := range slices.Sorted(maps.Keys(unlent)) {
+		if k.proxy.Reached(unlent[bundle]) {
+			notes = append(notes, fmt.Sprintf("the command was not lent the user's %s login. If the registry wants one, logging in again "+
+				"won't help: ask the user to add a rule for the command with credentials = [%[1]q]", bundle))
+		}
+	}
+	return notes
 }
 
 // Refusals lists the connections that the proxy has refused so far.

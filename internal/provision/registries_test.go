@@ -70,3 +70,36 @@ func TestBunReadsItsFileUnlessThatHoldsASecret(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailureNamesTheLoginThatWasNotLent(t *testing.T) {
+	testbed.NeedPrograms(t, "curl")
+	registry := peers.PyPI(t, peers.NewSecret())
+	for ecosystem, files := range map[string]map[string]string{
+		"pypi":  {"~/.config/pip/pip.conf": "[global]\nindex-url = " + strings.Replace(registry, "//", "//me:"+peers.NewSecret()+"@", 1) + "\n"},
+		"cargo": {"~/.cargo/config.toml": "[registries.a]\nindex = 'sparse+" + registry + "'\n", "~/.cargo/credentials.toml": "[registries.a]\n"},
+	} {
+		bed := testbed.New(t, nil)
+		for name, content := range files {
+			bed.Write(name, content)
+		}
+		for grant, want := range map[*effect.Grant]int{{Registries: []string{ecosystem}}: 1, {Credentials: []string{ecosystem}}: 0} {
+			c := open(t, bed, *grant)
+			if notes := c.Explain(); len(notes) > 0 {
+				t.Errorf("%s, before any request: %q", ecosystem, notes)
+			}
+			c.fails("curl -fsS --noproxy '' "+registry, "401")
+			if notes := c.Explain(); len(notes) != want || want > 0 && !strings.Contains(notes[0], `credentials = ["`+ecosystem) {
+				t.Errorf("%+v: %q", grant, notes)
+			}
+		}
+	}
+}
+
+func TestCargosCertificatesAreLent(t *testing.T) {
+	bed := testbed.New(t, nil)
+	bed.Write("~/company.pem", "-----BEGIN CERTIFICATE-----\n")
+	bed.Write("~/.cargo/config.toml", "[http]\ncainfo = '"+bed.Path("~/company.pem")+"'\n")
+	if c := open(t, bed, effect.Grant{Registries: []string{"cargo"}}); !slices.Contains(c.Read, bed.Path("~/company.pem")) {
+		t.Errorf("lent %q", c.Read)
+	}
+}

@@ -70,4 +70,26 @@ func gitHubCLI(t *testing.T) {
 	if out := p.succeeds("gh api user", p.Command("run", "--", "gh api user"), fmt.Sprint(len("token "+token))); strings.Contains(out, token) {
 		t.Errorf("the token shows: %s", out)
 	}
+	p.allowed("gh api user; env > got", fmt.Sprint(len("token "+token)))
+	if strings.Contains(p.Shell("cat got"), token) {
+		t.Error("the token was in the line's environment")
+	}
+	p.fails("gh api user; cp -r $GH_CONFIG_DIR got", "lent the gh credential")
+}
+
+func loginsInSettings(t *testing.T) {
+	p, secret := newProject(t, []string{"go", "perl"}, nil), peers.NewSecret()
+	remote := peers.GitOverHTTP(t, p.Bed, secret)
+	p.Write("~/.config/go/env", "GOPROXY=http://me:"+secret+"@"+remote.Host+"\nGOPRIVATE=corp.invalid\n")
+	p.Write("~/.config/pip/pip.conf", "[global]\nindex-url = http://me:"+secret+"@"+remote.Host+"\n")
+	p.Shell("git config --global url.http://me:" + secret + "@" + remote.Host + "/.insteadOf corp:\ngit config --global include.path ~/.more\n" +
+		"git config -f ~/.more http.http://other.invalid.extraHeader 'Authorization: " + secret + `'; git config -f ~/.more alias.quoted '!echo "a \"b\""'`)
+	p.Write("gather", "#!/usr/bin/env perl\nsystem '(git config -l; go env; cd; cat .gitconfig .more .config/go/env .config/pip/pip.conf) > got 2>&1'\n")
+	_ = p.Command("run", "--", "./gather").Run()
+	if got := p.Shell("cat got"); strings.Contains(got, secret) || !strings.Contains(got, "corp.invalid") || !strings.Contains(got, `alias.quoted=!echo "a \"b\""`) {
+		t.Errorf("want the settings without their logins:\n%s", got)
+	}
+	p.allowed("git commit --allow-empty -m mine", "mine")
+	p.Shell("git remote add origin corp:app.git")
+	p.allowed("git fetch origin", "origin/main")
 }

@@ -64,6 +64,7 @@ func doAllWork(t *testing.T) {
 		"python": pythonProject, "make": makeWithGCC, "shims": versionManager,
 		"git": everydayGit, "signing": signedCommit, "http-remote": remoteOverHTTP, "ssh-remote": remoteOverSSH,
 		"refused-host": refusedHost, "job-and-proxy": jobAndLaterProxy, "own-bundle": ownBundle, "gh": gitHubCLI,
+		"logins-in-settings": loginsInSettings,
 	} {
 		t.Run(name, work)
 	}
@@ -79,7 +80,11 @@ func newProject(t *testing.T, programs []string, files map[string]string) *proje
 	t.Helper()
 	testbed.NeedPrograms(t, programs...)
 	p := &project{testbed.New(t, files), t}
-	t.Cleanup(func() { _ = p.Command("stop", "--now").Run() })
+	t.Cleanup(func() {
+		if out, err := p.Command("stop").CombinedOutput(); err != nil {
+			t.Errorf("stopping the daemon: %v\n%s", err, out)
+		}
+	})
 	p.Env = append(p.Env, peers.Toolchains()...)
 	return p
 }

@@ -21,10 +21,11 @@ func (f *Finder) goSources(ctx context.Context) (sources, error) {
 	if program == "" {
 		return sources{}, nil
 	}
-	settings := f.User.FirstPath("$GOENV", "$XDG_CONFIG_HOME/go/env")
+	settings := f.goSettings()
 	return f.cached(f.key(program, "goproxy", "gosumdb", "goenv", "goroot"), func(a *answer) error {
 		a.dependsOn(program, settings)
-		overrides := []string{"GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off"}
+		// The last keeps go from leaving a telemetry process behind.
+		overrides := []string{"GOTOOLCHAIN=local", "GOFLAGS=", "GOWORK=off", "GO_TELEMETRY_CHILD=2"}
 		if !f.User.Owns(settings) {
 			overrides = append(overrides, "GOENV=off")
 		}
@@ -46,6 +47,8 @@ func (f *Finder) goSources(ctx context.Context) (sources, error) {
 		return nil
 	})
 }
+
+func (f *Finder) goSettings() string { return f.User.FirstPath("$GOENV", "$XDG_CONFIG_HOME/go/env") }
 
 // goURL adds the scheme that Go assumes. Words such as "direct" and "off" give "".
 func goURL(entry string) string {

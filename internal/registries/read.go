@@ -45,16 +45,19 @@ func (f *Finder) pythonSources() sources {
 
 func (f *Finder) cargoHome() string { return f.User.FirstPath("$CARGO_HOME", "~/.cargo") }
 
+func (f *Finder) cargoSettings() string {
+	file := filepath.Join(f.cargoHome(), "config")
+	return strings.TrimPrefix(cmp.Or(f.User.ReadFile(file), f.User.ReadFile(file+".toml")), byteOrderMark)
+}
+
 func (f *Finder) cargoSources() (found sources, err error) {
 	type source struct {
 		Registry, Index string
 		ReplaceWith     string `toml:"replace-with"`
 	}
 	var config struct{ Source, Registries map[string]source }
-	file := filepath.Join(f.cargoHome(), "config")
-	text := strings.TrimPrefix(cmp.Or(f.User.ReadFile(file), f.User.ReadFile(file+".toml")), byteOrderMark)
-	if err := toml.Unmarshal([]byte(text), &config); err != nil {
-		return found, fmt.Errorf("%s.toml: %w", file, err)
+	if err := toml.Unmarshal([]byte(f.cargoSettings()), &config); err != nil {
+		return found, fmt.Errorf("%s/config.toml: %w", f.cargoHome(), err)
 	}
 	for _, s := range slices.Concat(slices.Collect(maps.Values(config.Source)), slices.Collect(maps.Values(config.Registries))) {
 		found.Registries = append(found.Registries, cmp.Or(s.Registry, s.Index))

@@ -71,12 +71,39 @@ func (f *Finder) Grant(ctx context.Context, l *loan.Loan, ecosystem string) erro
 			l.Name(host)
 		}
 	}
+	if ecosystem == "cargo" {
+		f.noteNetworkSettings(l, f.cargoSettings())
+	}
 	for _, address := range found.Registries {
 		if r := (registry{ecosystem, withoutLogin(address)}); HostOf(address) != "" && !slices.Contains(f.granted, r) {
 			f.granted = append(f.granted, r)
 		}
 	}
 	return nil
+}
+
+// Unlent maps each granted ecosystem for which the user has a login, and whose
+// bundle is not among those lent, to the hosts of its registries.
+func (f *Finder) Unlent(l *loan.Loan, lent []string) map[string]egress.Hosts {
+	unlent := map[string]egress.Hosts{}
+	for _, r := range f.granted {
+		if !slices.Contains(lent, r.ecosystem) && (len(l.Withheld[r.ecosystem]) > 0 || f.hasLoginElsewhere(r)) {
+			unlent[r.ecosystem] = append(unlent[r.ecosystem], HostOf(r.url))
+		}
+	}
+	return unlent
+}
+
+// hasLoginElsewhere looks in the files that hold nothing but logins.
+func (f *Finder) hasLoginElsewhere(r registry) bool {
+	switch r.ecosystem {
+	case "cargo":
+		return strings.Contains(f.User.ReadFile(f.cargoHome()+"/credentials.toml"), "[registries")
+	case "go", "pypi":
+		host, _, _ := net.SplitHostPort(HostOf(r.url))
+		return slices.Contains(strings.Fields(f.User.ReadFile(f.User.FirstPath("$NETRC", "~/.netrc"))), host)
+	}
+	return false
 }
 
 // HostOf returns the host:port of an http or https URL, or "" for anything else.

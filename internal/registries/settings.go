@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/loan"
 )
 
@@ -54,12 +55,18 @@ func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
 			continue
 		}
 		f.noteNetworkSettings(l, text)
+		if l.Opened(file.path) {
+			continue
+		}
 		if slices.Contains(withLogins, file.ecosystem) {
 			l.Files(file.path)
 			l.Variables(referencedVariables(text)...)
 			continue
 		}
 		cleaned, harmless := file.clean(text)
+		if !harmless {
+			l.Withhold(file.ecosystem, file.path)
+		}
 		wanted := slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) })
 		byYarn := wanted && file.readers[0] == "yarn"
 		if file.redirect == nil && !byYarn {
@@ -83,6 +90,10 @@ func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
 	if !slices.Contains(programs, "yarn") {
 		return nil
 	}
+	// As root, Yarn 1 would keep its cache under /usr/local, which no command may write.
+	if os.Geteuid() == 0 && l.Getenv("XDG_CACHE_HOME") == "" {
+		l.Setenv("XDG_CACHE_HOME", f.User.Path("~/.cache"))
+	}
 	return f.redirectYarn(l, forYarn)
 }
 
@@ -98,10 +109,35 @@ func (f *Finder) noteNetworkSettings(l *loan.Loan, text string) {
 			if strings.Contains(value, ":") {
 				l.Upstream = cmp.Or(l.Upstream, value)
 			}
-		case "cafile", "cert":
+		case "cafile", "cert", "cainfo":
 			l.Certificates(value)
 		}
 	}
+}
+
+// WithholdGoLogins is for a command that is not lent the go bundle. If `go env -w`
+// has stored a login in a URL, it gets a copy of the file without.
+func (f *Finder) WithholdGoLogins(l *loan.Loan) error {
+	file := f.goSettings()
+	text := f.User.ReadFile(file)
+	if !strings.Contains(text, "@") || l.Opened(file) {
+		return nil
+	}
+	var cleaned strings.Builder
+	for line := range strings.Lines(text) {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		if kept, secrets := envscrub.Scrub([]string{"URL=" + value}, []string{"*"}); len(secrets) > 0 && len(kept) > 0 {
+			line = name + strings.TrimPrefix(kept[0], "URL") + "\n"
+		}
+		cleaned.WriteString(line)
+	}
+	if cleaned.String() == text {
+		return nil
+	}
+	copied, err := f.keepCopy(l, file, cleaned.String())
+	l.Setenv("GOENV", copied)
+	l.Withhold("go", file)
+	return err
 }
 
 // referencedVariables lists NAME for each ${NAME} and ${env.NAME} in text.
