@@ -103,3 +103,19 @@ func TestCargosCertificatesAreLent(t *testing.T) {
 		t.Errorf("lent %q", c.Read)
 	}
 }
+
+func TestUvGetsACopyOnlyOfSettingsThatHoldALogin(t *testing.T) {
+	bed, secret := testbed.New(t, nil), peers.NewSecret()
+	code := func(r *provision.Request) { r.Line.Effects = []effect.Effect{{Kind: effect.ProjectCode}} }
+	file := bed.Path("~/.config/uv/uv.toml")
+	bed.Write("~/.config/uv/uv.toml", "index-url = 'https://me:"+secret+"@index.invalid/simple'\n")
+	c := open(t, bed, effect.Grant{}, code)
+	c.succeeds("cat ${XDG_CONFIG_DIRS%%:*}/uv/uv.toml", "https://index.invalid/simple")
+	if !slices.Contains(c.Hide, file) {
+		t.Errorf("hidden: %q", c.Hide)
+	}
+	bed.Write("~/.config/uv/uv.toml", "index-url = 'https://index.invalid/simple'\n")
+	if c = open(t, bed, effect.Grant{}, code); len(c.Hide)+len(c.Read) > 0 {
+		t.Errorf("with no login: %+v", c.Kit)
+	}
+}

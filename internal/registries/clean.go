@@ -137,13 +137,15 @@ var xmlLeaf = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)<([\w.-]+)\s*>([^<]*|\s*<!\[CDATA\[.*?\]\]>\s*)</[\w.-]+\s*>`)
 })
 
+// cleanMaven leaves comments out of its second result, since Maven always gets the copy.
 func cleanMaven(text string) (string, bool) {
-	text = mavenLogins().ReplaceAllString(xmlComment().ReplaceAllString(text, ""), "")
-	return xmlLeaf().ReplaceAllStringFunc(text, func(leaf string) string {
+	text = xmlComment().ReplaceAllString(text, "")
+	cleaned := xmlLeaf().ReplaceAllStringFunc(mavenLogins().ReplaceAllString(text, ""), func(leaf string) string {
 		match := xmlLeaf().FindStringSubmatch(leaf)
 		if rest, ok := withoutSecrets(match[1], match[2]); ok {
 			return "<" + match[1] + ">" + rest + "</" + match[1] + ">"
 		}
 		return ""
-	}), false
+	})
+	return cleaned, cleaned == text
 }

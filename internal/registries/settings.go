@@ -32,7 +32,7 @@ func (f *Finder) settingsFiles() []settingsFile {
 		{"npm", path("~/.bunfig.toml"), cleanPlain, nil, []string{"bun", "bunx"}},
 		{"pypi", path("~/.pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
 		{"pypi", f.User.FirstPath("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
-		{"pypi", path("$XDG_CONFIG_HOME/uv/uv.toml"), cleanPlain, nil, []string{"uv", "uvx"}},
+		{"pypi", path("$XDG_CONFIG_HOME/uv/uv.toml"), cleanPlain, redirectUv, []string{"uv", "uvx"}},
 		{"maven", path("~/.m2/settings.xml"), cleanMaven, f.redirectMaven, nil},
 		{"gradle", filepath.Join(f.gradleHome(), "gradle.properties"), cleanGradle, f.redirectGradle, nil},
 		{"rubygems", path("~/.bundle/config"), cleanPlain, through("BUNDLE_USER_CONFIG"), nil},
@@ -69,7 +69,7 @@ func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
 		}
 		wanted := slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) })
 		byYarn := wanted && file.readers[0] == "yarn"
-		if file.redirect == nil && !byYarn {
+		if !byYarn && (file.redirect == nil || harmless && slices.Contains(file.readers, "uv")) {
 			// A copy is the rule, since a job that can read the file would see a later login.
 			if wanted && harmless {
 				l.Readable(file.path)
@@ -163,47 +163,4 @@ func (f *Finder) keepCopy(l *loan.Loan, original, cleaned string) (string, error
 	root, err := filepath.EvalSymlinks(root)
 	l.Read = append(l.Read, root)
 	return copied, err
-}
-
-func through(variables ...string) func(*loan.Loan, string) error {
-	return func(l *loan.Loan, copied string) error {
-		for _, name := range variables {
-			l.Setenv(name, copied)
-		}
-		return nil
-	}
-}
-
-// redirectMaven moves Maven's home, which works in every version and for its wrapper.
-func (f *Finder) redirectMaven(l *loan.Loan, copied string) error {
-	m2 := filepath.Dir(copied)
-	l.Setenv("MAVEN_OPTS", strings.TrimSpace(l.Getenv("MAVEN_OPTS")+" -Duser.home="+filepath.Dir(m2)))
-	return linkBack(m2, f.User.Path("~/.m2"), "repository/", "wrapper/", "toolchains.xml", "extensions.xml")
-}
-
-func (f *Finder) redirectGradle(l *loan.Loan, copied string) error {
-	if home := l.Getenv("GRADLE_USER_HOME"); home != "" && home != f.gradleHome() {
-		return nil // the workspace has a private one
-	}
-	l.Setenv("GRADLE_USER_HOME", filepath.Dir(copied))
-	return linkBack(filepath.Dir(copied), f.gradleHome(),
-		"caches/", "wrapper/", "jdks/", "native/", "daemon/", "workers/", "notifications/", ".tmp/", "init.d", "init.gradle", "init.gradle.kts")
-}
-
-// linkBack fills a stand-in for a tool's folder with links to the real one. A
-// name that ends in a slash is a folder that the tool would make.
-func linkBack(standIn, real string, names ...string) error {
-	for _, name := range names {
-		link := filepath.Join(standIn, name)
-		if _, err := os.Lstat(link); err == nil {
-			continue
-		}
-		if strings.HasSuffix(name, "/") {
-			_ = os.Mkdir(filepath.Join(real, name), 0o755) // the tool reports a folder that it can't have
-		}
-		if err := os.Symlink(filepath.Join(real, name), link); err != nil && !os.IsExist(err) {
-			return err
-		}
-	}
-	return nil
 }
