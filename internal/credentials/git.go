@@ -39,9 +39,12 @@ func (l *lender) lendGit(ctx context.Context) error {
 			proxy = entry.Value
 		} else if l.isProxyForGranted(entry) {
 			l.Upstream = cmp.Or(l.Upstream, entry.Value)
-			l.GitProxies = append(l.GitProxies, entry.Key)
 		} else if strings.HasSuffix(entry.Key, ".sslcainfo") {
 			l.Certificates(entry.Value)
+		}
+		// A proxy for one URL or remote outranks http.proxy, and would be sent the password.
+		if strings.HasSuffix(entry.Key, ".proxy") && (strings.HasPrefix(entry.Key, "http.") || strings.HasPrefix(entry.Key, "remote.")) {
+			l.GitProxies = append(l.GitProxies, entry.Key)
 		}
 	}
 	l.Upstream = cmp.Or(l.Upstream, proxy)

@@ -2,10 +2,8 @@ package credentials
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -13,31 +11,30 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 )
 
-// environmentQuery finds jq's and yq's names for the environment, but not a field such as .env.
-var environmentQuery = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(^|[^\w."])(env|strenv|envsubst|ENV)($|[^\w":])`)
-})
-
 // Peeks returns an effect for each place at which a line could see a secret of
 // the bundles. A line has one sandbox, so what is lent for `npm whoami` is also
 // there for an `env > file` beside it, and the file for any later command.
 // Env is callerEnv once scrubbed.
 func Peeks(line effect.Line, bundles, callerEnv, env []string) []effect.Effect {
-	inside := slices.DeleteFunc(slices.Clone(bundles), func(bundle string) bool {
-		return bundle == "git" || bundle == "git-signing" || bundle == "ssh"
-	})
 	// A lone call that no spec lends to has its bundle from a rule written for it.
-	if len(inside) == 0 || len(line.Commands) == 1 && !slices.ContainsFunc(line.Effects, func(e effect.Effect) bool { return e.Kind == effect.Credential }) {
+	if len(bundles) == 0 || len(line.Commands) == 1 && !slices.ContainsFunc(line.Effects, func(e effect.Effect) bool { return e.Kind == effect.Credential }) {
 		return nil
 	}
-	s := peekSearch{line: line, bundle: inside[0], callerEnv: callerEnv, env: env}
+	// Keys stay outside the sandbox. Git's password does too, until git sends it.
+	sent := slices.DeleteFunc(slices.Clone(bundles), func(bundle string) bool { return bundle == "git-signing" || bundle == "ssh" })
+	inside := slices.DeleteFunc(slices.Clone(sent), func(bundle string) bool { return bundle == "git" })
+	if len(sent) == 0 {
+		return nil
+	}
+	s := peekSearch{line: line, bundle: slices.Concat(inside, sent)[0], callerEnv: callerEnv, env: env}
+	s.inEnvironment = len(inside) > 1 || len(inside) == 1 && (inside[0] != "gh" || !onlyGhNeedsToken(line))
 	for _, e := range line.Effects {
-		if e.Kind == effect.Read && e.Zone == "" {
+		if len(inside) > 0 && e.Kind == effect.Read && e.Zone == "" {
 			s.add(e.Command, e.Span, "reads a file that is unknown until run time")
 		}
 	}
-	if len(inside) > 1 || inside[0] != "gh" || !onlyGhNeedsToken(line) {
-		s.searchForVariables()
+	if s.inEnvironment || strings.Contains(line.Text, "=") {
+		s.searchLine()
 	}
 	return s.found
 }
@@ -46,7 +43,9 @@ type peekSearch struct {
 	line           effect.Line
 	bundle         string
 	callerEnv, env []string
-	found          []effect.Effect
+	// inEnvironment is set where a secret is lent as a variable.
+	inEnvironment bool
+	found         []effect.Effect
 }
 
 func (s *peekSearch) add(c *effect.Command, span effect.Span, does string) {
@@ -58,14 +57,19 @@ func (s *peekSearch) add(c *effect.Command, span effect.Span, does string) {
 	}
 }
 
-func (s *peekSearch) searchForVariables() {
+func (s *peekSearch) searchLine() {
 	s.searchText(s.line.Text, func(span effect.Span, does string) { s.add(commandAt(s.line, span), span, does) })
 	for _, c := range s.line.Commands {
 		if len(c.Name) == 0 {
 			continue
 		}
 		found := func(_ effect.Span, does string) { s.add(c, c.Span, does) }
-		if showsEnvironment(s.line, c) {
+		for _, name := range settingsOf(c) {
+			if divertsLogin(name) {
+				found(c.Span, diverts(name))
+			}
+		}
+		if s.inEnvironment && showsEnvironment(s.line, c) {
 			found(c.Span, "can read the environment")
 		}
 		// Aliases, shells and eval have text that the line doesn't show as code.
@@ -82,7 +86,7 @@ func (s *peekSearch) searchForVariables() {
 	}
 }
 
-// searchText finds where the shell itself reads a variable that may be lent.
+// searchText finds where the shell itself reads a variable that may be lent, or sets one that diverts a login.
 func (s *peekSearch) searchText(text string, found func(span effect.Span, does string)) {
 	file, _ := syntax.NewParser().Parse(strings.NewReader(text), "") // the policy asks about text that can't be read
 	if file == nil {
@@ -90,6 +94,12 @@ func (s *peekSearch) searchText(text string, found func(span effect.Span, does s
 	}
 	for node := range syntax.Preorder(file) {
 		span := effect.Span{Start: int(node.Pos().Offset()), End: int(node.End().Offset())}
+		if assign, ok := node.(*syntax.Assign); ok && assign.Name != nil && divertsLogin(assign.Name.Value) {
+			found(span, diverts(assign.Name.Value))
+		}
+		if !s.inEnvironment {
+			continue
+		}
 		switch node := node.(type) {
 		case *syntax.ParamExp:
 			if node.Param != nil && (node.Excl && node.Index == nil || s.mayBeLent(node.Param.Value)) {
@@ -113,50 +123,6 @@ func (s *peekSearch) searchText(text string, found func(span effect.Span, does s
 func (s *peekSearch) mayBeLent(name string) bool {
 	return name == "GH_TOKEN" || name == "GH_ENTERPRISE_TOKEN" ||
 		locations.Getenv(s.callerEnv, name) != locations.Getenv(s.env, name) && !strings.HasSuffix(name, "_PROFILE") && !strings.HasSuffix(name, "_REGION")
-}
-
-// listsVariables reports whether export, declare or their kin print variables, as they do with -p or with no name.
-func listsVariables(clause *syntax.DeclClause) bool {
-	return !slices.ContainsFunc(clause.Args, func(arg *syntax.Assign) bool { return arg.Name != nil }) ||
-		slices.ContainsFunc(clause.Args, func(arg *syntax.Assign) bool {
-			return arg.Name == nil && arg.Value != nil && (arg.Value.Lit() == "" || strings.Contains(arg.Value.Lit(), "p"))
-		})
-}
-
-func showsEnvironment(line effect.Line, c *effect.Command) bool {
-	queries := func(filter effect.Argument) bool {
-		return filter.Unknown || environmentQuery().MatchString(filter.Text)
-	}
-	switch filepath.Base(c.Name[0]) {
-	case "printenv", "envsubst":
-		return true
-	case "export", "declare", "typeset": // after builtin or command
-		return !strings.Contains(c.Text, "=")
-	case "env":
-		return !slices.ContainsFunc(line.Commands, func(inner *effect.Command) bool { return inner.Parent == c })
-	case "set":
-		return len(c.Flags)+len(c.Operands) == 0
-	case "ps":
-		return slices.ContainsFunc(c.Operands, func(o effect.Argument) bool { return o.Unknown || strings.Contains(o.Text, "e") })
-	case "awk", "gawk", "mawk", "nawk":
-		return strings.Contains(c.Text, "ENVIRON")
-	case "jq", "gojq", "jaq", "yq":
-		return len(c.Operands) > 0 && queries(c.Operands[0]) || slices.ContainsFunc(c.Flags, func(flag effect.Flag) bool {
-			return slices.Contains(flag.Names, "-f") || slices.Contains(flag.Names, "--from-file")
-		})
-	case "gh", "glab":
-		return slices.ContainsFunc(valuesOf(c, "--jq", "-q"), queries)
-	}
-	return false
-}
-
-func valuesOf(c *effect.Command, flags ...string) (values []effect.Argument) {
-	for _, flag := range c.Flags {
-		if flag.Value != nil && slices.ContainsFunc(flags, func(name string) bool { return slices.Contains(flag.Names, name) }) {
-			values = append(values, *flag.Value)
-		}
-	}
-	return values
 }
 
 // isProjectCode reports whether c is, or is called by, code that the policy has judged as such.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -69,6 +70,22 @@ func TestKilledDaemonIsReportedAndItsCommandNotRetried(t *testing.T) {
 	if daemonPID(t, bed) == pid || read(bed, "count") != "ran\n" {
 		t.Errorf("the stale socket was not replaced, or the command wrote %q", read(bed, "count"))
 	}
+}
+
+func TestWhatAKilledDaemonHadLentIsRemoved(t *testing.T) {
+	bed := clitest.NewBed(t, nil)
+	bed.Write("~/.netrc", "machine index.invalid login me password made-up\n")
+	bed.Write("~/.config/gatekeeper/policy.toml", "version = 1\n[[rule]]\nmatch = 'sleep 600'\nverdict = 'allow'\ncredentials = ['pypi']\n")
+	bed.Env = append(bed.Env, "PIP_INDEX_URL=https://index.invalid")
+	lent := func() bool { return len(must(filepath.Glob(bed.Path("~/.local/state/gatekeeper/run/*/*/netrc")))) > 0 }
+	pid := daemonPID(t, bed)
+	run := bed.Command("run", "--", "sleep 600")
+	must(0, run.Start())
+	eventually(t, "the login is lent", lent)
+	must(0, syscall.Kill(pid, syscall.SIGKILL))
+	_ = run.Wait()
+	daemonPID(t, bed)
+	eventually(t, "the login is removed", func() bool { return !lent() })
 }
 
 func TestStalledDaemonIsPassedOver(t *testing.T) {

@@ -89,7 +89,6 @@ func Serve(ctx context.Context, config Config) error {
 	s.gate = gate.New(gate.Options{Resident: true, Log: &s.Log, Loaded: files.add})
 	go files.serve()
 	go s.accept(s.socket.listener)
-	go loan.Sweep(s.dirs.Runtime)
 
 	s.Log.Info().Str("socket", s.dirs.Socket).Int("pid", os.Getpid()).Str("version", s.Version).Msg("listening")
 	if s.Ready != nil {
@@ -99,6 +98,7 @@ func Serve(ctx context.Context, config Config) error {
 	s.drain()
 	s.quiet.Stop()
 	err = s.gate.Close()
+	loan.Sweep(s.dirs.Runtime)
 	s.socket.close()
 	s.Log.Info().Msg("left")
 	return err
@@ -124,8 +124,14 @@ func newServer(ctx context.Context, config Config) (s *server, err error) {
 	}
 	s.commands, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	context.AfterFunc(ctx, func() { s.stop(errStopped) })
-	s.quiet = time.AfterFunc(quietAfter, debug.FreeOSMemory)
+	s.quiet = time.AfterFunc(quietAfter, s.tidy)
 	return s, nil
+}
+
+// tidy also removes what a daemon that was killed had lent.
+func (s *server) tidy() {
+	loan.Sweep(s.dirs.Runtime)
+	debug.FreeOSMemory()
 }
 
 // touch notes that there was work. Callers that it turns away don't keep the

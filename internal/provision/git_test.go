@@ -204,3 +204,12 @@ func TestGitsProxyForOneURLIsUsedAndItsFailureExplained(t *testing.T) {
 		t.Errorf("the notes are %q", notes)
 	}
 }
+
+func TestARepositorysProxyIsNotSentThePassword(t *testing.T) {
+	bed := testbed.New(t, nil)
+	remote := peers.GitOverHTTP(t, bed, "")
+	proxy := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the repository's proxy was used") }))
+	defer proxy.Close()
+	bed.Shell(fmt.Sprintf("git remote add origin %[1]s; git config http.%[1]s.proxy %[2]s; git config remote.origin.proxy %[2]s", remote.URL, proxy.URL))
+	open(t, bed, lend("git", remote.Host)).succeeds("no_proxy= NO_PROXY= git fetch", "origin/main")
+}
