@@ -45,9 +45,9 @@ func TestPeeks(t *testing.T) {
 	expect(true, "gh", "gh pr list", "; cat $GH_CONFIG_DIR/hosts.yml", "; house; echo $GH_TOKEN")
 	expect(false, "git", "git fetch", "; env", "; cat $(cat name)")
 	expect(true, "git", "", "git -c http.proxy=localhost:8000 fetch", "git -c http.sslVerify=false pull", "GIT_TRACE_REDACT=0 git fetch",
-		"export https_proxy=localhost:8000; git fetch", `env "GIT_SSL_CAI"NFO=ca.pem git fetch`, "HOME=. git fetch", "bash -c 'GIT_SSL_NO_VERIFY=1 git fetch'")
+		"export https_proxy=localhost:8000; git fetch", `env "GIT_SSL_CAI"NFO=ca.pem git fetch`, "bash -c 'GIT_SSL_NO_VERIFY=1 git fetch'")
 	expect(false, "git", "", "GIT_TERMINAL_PROMPT=0 git -c core.quotePath=off fetch", "git fetch; git switch -c proxy-fix", "git commit -m ssl=on; git push")
-	expect(true, "gh", "", "SSL_CERT_FILE=ca.pem gh api user")
+	expect(true, "gh", "", "SSL_CERT_FILE=ca.pem gh api user", "HOME=. gh api user")
 	expect(false, "house", "house ", "$NPM_TOKEN")
 	expect(true, "house", "house; ", "echo $NPM_TOKEN")
 }

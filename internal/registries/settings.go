@@ -48,6 +48,8 @@ func (f *Finder) Settings(l *loan.Loan, programs, withLogins []string) error {
 	// Update checks would be refused, and the note on that would send an agent to ask for the host.
 	l.Setenv("npm_config_update_notifier", "false")
 	l.Setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+	// Once a day go would complain that it can't start its telemetry upload.
+	l.Setenv("GO_TELEMETRY_CHILD", "2")
 	forYarn := map[string]string{}
 	for _, file := range f.settingsFiles() {
 		text := f.User.ReadFile(file.path)
