@@ -61,6 +61,10 @@ func (in *invocation) do(d deed, from pendingDeeds) {
 	if from.unsure && in.inProject {
 		return
 	}
+	// An install that only might be a global one asks as well without losing its sandbox.
+	if from.unsure && d.verb == "unsandboxed" && slices.Contains(from.list, deed{verb: "install"}) {
+		return
+	}
 	if kind, detail := plainDeed(d.verb); kind != "" {
 		in.plainEffect(kind, detail, from)
 		return
