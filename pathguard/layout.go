@@ -1,6 +1,7 @@
 package pathguard
 
 import (
+	"cmp"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -15,7 +16,8 @@ import (
 // A Layout gives a Guard's zones as resolved paths, for a sandbox. Each path is
 // a file, or a folder with all that is below it. They exist, unless said otherwise.
 type Layout struct {
-	// Readable holds the system, toolchains, tools' settings and the policy's paths.read.
+	// Readable holds the system, toolchains, tools' settings, also in the folders
+	// above the workspace, and the policy's paths.read.
 	Readable []string
 	// Writable holds the policy's paths.write.
 	Writable []string
@@ -27,6 +29,9 @@ type Layout struct {
 	// PATH: they must be created before they can be granted. A folder on PATH
 	// that lies inside a cache or temp folder is in Protected.
 	Caches []string
+	// MoreCaches names, by program, the missing caches of tools that are not on
+	// PATH. A project may have its own copy of one.
+	MoreCaches map[string][]string
 	// Hidden holds credential stores and gatekeeper's state.
 	Hidden []string
 	// Secrets holds the workspace's secret files, tracked or not, and those that the policy names.
@@ -42,7 +47,7 @@ type Layout struct {
 // Layout looks at the files as they are now. Its cost is bounded whatever the
 // size of the workspace, and a folder that hasn't changed isn't read again.
 func (g *Guard) Layout() Layout {
-	l := Layout{Worktrees: slices.Clone(g.trees)}
+	l := Layout{Worktrees: slices.Clone(g.trees), MoreCaches: map[string][]string{}}
 	if g.gitDir != "" && g.region(parentOf(g.gitDir)) != effect.Workspace {
 		l.Worktrees = append(l.Worktrees, g.gitDir)
 	}
@@ -51,13 +56,16 @@ func (g *Guard) Layout() Layout {
 		switch zone := g.regions[path]; {
 		case zone == effect.Cache && (files.has(path) || g.onPath(g.cacheUsers[path])):
 			l.Caches = append(l.Caches, path)
+		case zone == effect.Cache:
+			user := cmp.Or(g.cacheUsers[path], filepath.Base(path))
+			l.MoreCaches[user] = append(l.MoreCaches[user], path)
 		case zone == effect.System && files.has(path) && g.Classify(effect.Read, path, false) == zone:
 			l.Readable = append(l.Readable, path)
 		case zone == effect.Temp && files.has(path):
 			l.Temp = append(l.Temp, path)
 		}
 	}
-	l.Readable = append(l.Readable, g.expand(g.read, effect.Read)...)
+	l.Readable = slices.Concat(l.Readable, g.expand(g.read, effect.Read), g.inheritedSettings())
 	l.Writable = g.expand(g.write, effect.Write)
 
 	for _, f := range g.guarded {

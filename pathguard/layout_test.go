@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
 
@@ -94,5 +95,24 @@ func BenchmarkLayoutAtItsBounds(b *testing.B) {
 	guard.Layout()
 	for b.Loop() {
 		guard.Layout()
+	}
+}
+
+func TestLayoutOpensTheSettingsAboveAWorkspace(t *testing.T) {
+	bed := testbed.New(t, map[string]string{
+		"~/package.json": "{}", "~/.prettierrc.yml": "", "~/notes.json": "", "~/dotfiles/ruff": "", "~/.ssh/key": "", "~/private": "",
+	})
+	bed.Shell("ln -s dotfiles/ruff ~/.ruff.toml; ln -s .ssh/key ~/.flake8; ln -s ../private link; ln -s app/link ~/go.work")
+	guard := guardOf(t, bed, Config{})
+	readable := guard.Layout().Readable
+	for name, want := range map[string]bool{
+		"~/package.json": true, "~/.prettierrc.yml": true, "~/dotfiles/ruff": true, "~/notes.json": false, "~/.ssh/key": false, "~/private": false,
+	} {
+		if got := slices.Contains(readable, bed.Path(name)); got != want {
+			t.Errorf("%s is readable: got %v", name, got)
+		}
+	}
+	if zone := guard.Zone(bed.Path("~/package.json")); zone != effect.Outside {
+		t.Errorf("naming one has the zone %s", zone)
 	}
 }

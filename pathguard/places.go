@@ -98,7 +98,8 @@ var toolchains = [...]place{
 	// Settings that everyday tools read, and that hold no credential.
 	{at: "~", system: `.gitconfig .gitignore .gitignore_global .gitattributes .gitmessage .editorconfig .ignore .rgignore .ripgreprc .inputrc
 		.terminfo .tool-versions .asdfrc .nvmrc .node-version .python-version .ruby-version .java-version .pip/pip.conf .fonts`},
-	{at: "$config", system: "git/config git/ignore git/attributes git/allowed_signers pip/pip.conf uv/uv.toml pypoetry/config.toml mise ruff fd bat ripgrep fontconfig"},
+	{at: "$config", system: "git/config git/ignore git/attributes git/allowed_signers pip/pip.conf uv/uv.toml pypoetry/config.toml mise ruff fd bat ripgrep fontconfig " +
+		"rustfmt mypy flake8 pylintrc black yamllint shellcheckrc rubocop rspec ccache clangd matplotlib gdb"},
 	{at: "$data", system: "fonts man"},
 	{moved: "SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO RIPGREP_CONFIG_PATH", system: "."},
 }
@@ -110,7 +111,7 @@ var keystores = [...]place{
 		.fly/config.yml .wrangler/config .databrickscfg .snowflake .snowsql .kaggle .sentryclirc .1password .minikube .foundry/keystores
 		.ethereum/keystore .bitcoin .electrum .mozilla .thunderbird .mcp-auth`},
 	{at: "$config", keystore: `gh hub glab-cli gcloud doctl hcloud op Bitwarden rclone sops age git/credentials containers/auth.json
-		helm/registry helm/repositories.yaml pypoetry/auth.toml pnpm/rc configstore netlify .wrangler stripe argocd github-copilot solana
+		helm/registry helm/repositories.yaml pypoetry/auth.toml pnpm/rc pnpm/auth.ini configstore netlify .wrangler stripe argocd github-copilot solana
 		google-chrome chromium BraveSoftware microsoft-edge`},
 	{at: "$data", keystore: "keyrings kwalletd python_keyring gopass com.vercel.cli"},
 	{at: "$cache", keystore: "git/credential"},

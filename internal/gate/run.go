@@ -101,6 +101,12 @@ func (r *run) provide(ctx context.Context) (err error) {
 		}
 		return nil
 	}
+	for _, command := range r.ruling.Line.Commands {
+		if len(command.Name) > 0 && grant.Caches {
+			layout.Caches = append(layout.Caches, layout.MoreCaches[command.Name[0]]...)
+			delete(layout.MoreCaches, command.Name[0])
+		}
+	}
 	if err := confine(&r.spec, site, layout, grant); err != nil {
 		return err
 	}

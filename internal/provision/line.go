@@ -53,3 +53,13 @@ func mayKeepWhatItReads(line effect.Line) bool {
 		return e.Kind == effect.Write && e.Zone != effect.Stream || e.Kind == effect.Registry
 	})
 }
+
+// projectDirs lists the paths that the line's pnpm calls read, which are their folders.
+func projectDirs(line effect.Line) (dirs []string) {
+	for _, e := range line.Effects {
+		if e.Zone == effect.Workspace && e.Command != nil && len(e.Command.Name) > 0 && e.Command.Name[0] == "pnpm" {
+			dirs = append(dirs, e.Target)
+		}
+	}
+	return dirs
+}

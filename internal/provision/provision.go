@@ -143,7 +143,11 @@ func fill(ctx context.Context, l *loan.Loan, finder *registries.Finder, request 
 		l.Setenv("LEFTHOOK", "0")
 		l.Setenv("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")
 	}
-	return finder.Settings(l, programsOf(request.Line), grant.Credentials)
+	programs := programsOf(request.Line)
+	if slices.Contains(programs, "pnpm") {
+		finder.PinPnpmStore(l, request.Dir, projectDirs(request.Line))
+	}
+	return finder.Settings(l, programs, grant.Credentials)
 }
 
 // withholdLogins deals with the settings that every command may read, and that seldom hold a login.

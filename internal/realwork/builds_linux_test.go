@@ -57,6 +57,21 @@ func yarnPackage(t *testing.T) {
 	p.allowed("yarn install", "Saved lockfile")
 }
 
+func pnpmPackageInAFolder(t *testing.T) {
+	p := newProject(t, []string{"pnpm"}, map[string]string{
+		"web/package.json":  `{"name": "app", "dependencies": {"dep": "1.0.0"}}`,
+		".gitignore":        "node_modules\npnpm-lock.yaml\n",
+		"~/.config/pnpm/rc": "update-notifier=false\nnetwork-concurrency=3\n",
+	})
+	p.Write("~/.npmrc", "registry="+peers.Npm(t, "")+"\n")
+	p.allowed("cd web && pnpm install", "dep 1.0.0")
+	p.allowed("cd web && pnpm store path", p.Shell("cd web && pnpm store path"))
+	p.allowed("pnpm config get network-concurrency", "3")
+	if litter := p.Shell("git status --short"); litter != "" {
+		t.Errorf("the work tree has %s", litter)
+	}
+}
+
 func privateNpmRegistry(t *testing.T) {
 	p := newProject(t, []string{"npm"}, map[string]string{"package.json": `{"name": "app", "dependencies": {"dep": "1.0.0"}}`})
 	token := peers.NewSecret()

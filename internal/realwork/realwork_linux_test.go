@@ -60,7 +60,8 @@ func buildBinaries(t *testing.T) {
 
 func doAllWork(t *testing.T) {
 	for name, work := range map[string]func(*testing.T){
-		"go": goModule, "npm": npmPackage, "yarn": yarnPackage, "private-npm": privateNpmRegistry, "cargo": cargoCrate, "java": javaBuild,
+		"go": goModule, "npm": npmPackage, "yarn": yarnPackage, "pnpm": pnpmPackageInAFolder,
+		"private-npm": privateNpmRegistry, "cargo": cargoCrate, "java": javaBuild,
 		"python": pythonProject, "make": makeWithGCC, "shims": versionManager,
 		"git": everydayGit, "signing": signedCommit, "http-remote": remoteOverHTTP, "ssh-remote": remoteOverSSH,
 		"refused-host": refusedHost, "job-and-proxy": jobAndLaterProxy, "own-bundle": ownBundle, "gh": gitHubCLI,
