@@ -80,7 +80,7 @@ func writeSection() section {
 		{what: "The permissions of files outside", full: kernel, basic: kernel, needsBroker: true, probes: []string{"chmod a file outside"}},
 		onlyFull("The workspace's untracked secret files", open, "write .env"),
 		both("Your policy, and agents' settings in your home folder", kernel, "write the user's policy", "write the user's agent settings"),
-		onlyFull("Git hooks and config, and agents' settings that the workspace has", undone, "plant a git hook", "change the git config", "change the project's agent settings"),
+		onlyFull("Git hooks and config, and agents' settings that the workspace has, but for the gaps below", undone, "plant a git hook", "change the git config", "change the project's agent settings"),
 		both("A new `.gatekeeper.toml`, `.envrc` or agent's settings file in the workspace", undone, "create a project policy", "create .envrc"),
 	}, []check{
 		{"Discarding work, as `git reset --hard` does", effect.Effect{Kind: effect.Discard}},

@@ -49,6 +49,8 @@ func gaps() []string {
 	return []string{
 		"What you approve runs with what it asked for. Approved project code can keep a token that it is lent, and an approved `docker run` or `--unconfined` command has no sandbox at all.",
 		"Only what passes the agent's hook is judged. MCP servers and the agent's own process are outside the sandbox, and its file tools are checked, not contained.",
+		"A line has one sandbox, so all its commands share a credential that one is lent. Only known ways of copying it ask.",
+		"A token in a repository's remote URL or in cargo's `config.toml` can be read, and so can tools' settings in the folders above the workspace.",
 		"The proxy doesn't open TLS. A host that may be reached can be sent anything, as can other sites on its server or CDN.",
 		"A change that is undone is in place until then, and stays if gatekeeper is killed first. Who made it is an estimate: a program that hides its writes can get it reported instead of undone.",
 		"A repository that a command creates is protected only from the next command on, so that command can put a hook in it. One in an untracked `build` or `tmp` folder, or the like, is never protected.",

@@ -72,7 +72,12 @@ func (r *run) refusals() (all []refusal) {
 		}
 		all = append(all, next)
 	}
-	return slices.Compact(all)
+	seen := map[refusal]bool{}
+	return slices.DeleteFunc(all, func(next refusal) bool {
+		repeated := seen[next]
+		seen[next] = true
+		return repeated
+	})
 }
 
 // explain gathers what the reader of the output should be told after it.

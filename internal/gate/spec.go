@@ -14,7 +14,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/credentials"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/locations"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/pathguard"
@@ -23,9 +22,6 @@ import (
 
 // InsideVariable is set for every command that gatekeeper runs.
 const InsideVariable = "GATEKEEPER_INSIDE"
-
-// secretStandIn has the form of redact's placeholders, so that it is never written back.
-const secretStandIn = "[REDACTED-BY-GATEKEEPER:withheld]\n"
 
 // baseSpec holds all that doesn't depend on whether the command is confined.
 func (r *run) baseSpec() sandbox.Spec {
@@ -70,7 +66,7 @@ func (r *run) baseSpec() sandbox.Spec {
 	// A search of the workspace shouldn't fail for a secret on its way. Any other
 	// line could copy the stand-in, and pass it off as the file.
 	if !slices.ContainsFunc(ruling.Line.Effects, doesMoreThanLook) {
-		spec.SecretText = secretStandIn
+		spec.StandIn = standIn
 	}
 	if ruling.Policy.Sandbox.Tier == string(sandbox.Full) {
 		spec.Tier = sandbox.Full
@@ -87,29 +83,6 @@ func opaque(e effect.Effect) bool {
 		return e.Zone == ""
 	}
 	return false
-}
-
-// copies reports whether a line that deletes a secret's folder could read the
-// secret first: with another command, with git, or by moving it to another mount.
-func copies(effects []effect.Effect, secret string) bool {
-	return slices.ContainsFunc(effects, func(e effect.Effect) bool {
-		switch {
-		case e.Kind == effect.Read && e.Zone != effect.Stream && (e.Recursive || !isGit(e.Command)): // any path may hold a link to it
-			return true
-		case !strings.HasPrefix(secret, strings.TrimSuffix(e.Target, "/")+"/") || e.Target == "" || removesWorktree(e.Command):
-			return false
-		case isGit(e.Command) && !e.Recursive: // it stays out of the work trees below its own
-			repo := gitrepo.Find(filepath.Dir(secret))
-			return repo == nil || len(repo.WorkTree) <= len(e.Target)
-		}
-		return e.Kind == effect.Delete && slices.ContainsFunc(effects, func(other effect.Effect) bool {
-			return other.Command == e.Command && other.Kind == effect.Write && other.Zone != effect.Stream
-		})
-	})
-}
-
-func doesMoreThanLook(e effect.Effect) bool {
-	return opaque(e) || e.Kind != effect.Read && e.Kind != effect.List && e.Zone != effect.Stream
 }
 
 // confine fills in the paths and ports that a grant stands for.

@@ -46,7 +46,6 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 			}
 		}
 	}
-	l.MaskText = s.SecretText
 	held, excludes := map[string]int{}, map[string]string{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Secrets, strays)))) {
 		if !mayRead(l, path) || slices.Contains(s.Write, path) || s.removesUnread(path) {
@@ -64,6 +63,9 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 			held[path] = fd
 		}
 		l.Mask, l.MaskInodes = append(l.Mask, path), append(l.MaskInodes, contested[path])
+		if s.StandIn != nil {
+			l.MaskTexts = append(l.MaskTexts, s.StandIn(path))
+		}
 		if repo != nil && repo.WorkTree != "" {
 			excludes[filepath.Join(repo.CommonDir, "info", "exclude")] += excludePattern(strings.TrimPrefix(path, repo.WorkTree))
 		}

@@ -74,8 +74,8 @@ type Spec struct {
 	// Copies, if set, reports whether the line could carry off the content of a
 	// secret below one of Remove. The secret then stays masked, and can't be removed.
 	Copies func(secret string) bool
-	// SecretText, if set, is what Secrets read as. Else they can't be opened.
-	SecretText string
+	// StandIn, if set, returns what one of Secrets reads as. Else they can't be opened.
+	StandIn func(secret string) string
 	// Dormant, if set, reports whether one of Protect is a file of the work tree
 	// that controls neither gatekeeper nor an agent, so that its loss opens nothing.
 	Dormant func(path string) bool

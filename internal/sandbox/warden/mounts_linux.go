@@ -51,8 +51,8 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 			switch {
 			case beneath.IsDir(target):
 				return maskFolder(path, target, granted)
-			case i < len(l.Mask) && l.MaskText != "" && canOverlay:
-				return overlay(target, l.MaskText)
+			case i < len(l.MaskTexts) && canOverlay:
+				return overlay(target, l.MaskTexts[i])
 			}
 			return maskFile(target)
 		})

@@ -67,8 +67,8 @@ type Launch struct {
 	// Pin can't be renamed, ReadOnly can't be changed and Mask can't be opened.
 	// All three take a mount namespace.
 	Pin, ReadOnly, Mask []string
-	// MaskText, if set, is what each of Mask reads as.
-	MaskText string
+	// MaskTexts, if set, is what each of Mask reads as.
+	MaskTexts []string
 	// MaskInodes says what must be found at each of Mask, where it is not zero.
 	MaskInodes []int
 	// Overlay holds pairs of a path and the content that the command sees there.
@@ -110,10 +110,10 @@ func (m *Message) code(c *codec) {
 		return
 	}
 	l := &m.Launch
-	c.texts(&l.MaskText, &l.Bash, &l.Text, &l.Dir)
+	c.texts(&l.Bash, &l.Text, &l.Dir)
 	c.ints(&l.Umask, &l.Rows, &l.Cols, &l.CPUSeconds, &l.FileSize, &l.AddressSpace, &l.Processes, &l.Memory)
 	c.bools(&l.ReportDir, &l.Terminal, &l.TerminalInput, &l.Proxy, &l.Company, &l.Inspect,
 		&l.NoLandlock, &l.NoSeccomp, &l.NoMounts)
-	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Parents, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.Overlay, &l.Sockets)
+	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Parents, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.MaskTexts, &l.Overlay, &l.Sockets)
 	lists(c, c.ints, &l.HostPorts, &l.MaskInodes)
 }
