@@ -156,17 +156,22 @@ func (l *loader) readSpecs() error {
 		}
 		folders = append(folders, folder)
 	}
-	var err error
 	if len(folders) == 0 {
-		l.p.specs, err = builtinSpecs()
-	} else {
-		l.p.specs, err = allowlist.NewSpecs(commands.FS, folders...)
+		// A process without a daemon has other set-up to do meanwhile.
+		go builtinSpecs()
+		l.p.specs = builtinSpecs
+		return nil
 	}
+	specs, err := allowlist.NewSpecs(commands.FS, folders...)
+	l.p.specs = func() *allowlist.Specs { return specs }
 	return err
 }
 
 // builtinSpecs is shared, so that a table is parsed once for all of a daemon's policies.
-var builtinSpecs = sync.OnceValues(func() (*allowlist.Specs, error) { return allowlist.NewSpecs(commands.FS) })
+var builtinSpecs = sync.OnceValue(func() *allowlist.Specs {
+	specs, _ := allowlist.NewSpecs(commands.FS) // reading embedded files can't fail
+	return specs
+})
 
 // forbidsUserSpecs names the file that does. A spec decides which effects a
 // command has, so the user's could hide from the system's layer what it restricts.
@@ -187,7 +192,7 @@ func (l *loader) compile() error {
 	for _, layer := range l.layers {
 		r := l.reader(layer.name)
 		for _, rule := range layer.commands {
-			rule.compile(r, l.p.specs)
+			rule.compile(r, l.p.specs())
 		}
 		faults = append(faults, r.faults...)
 		if !l.AllProjects {

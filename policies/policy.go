@@ -33,7 +33,7 @@ type Policy struct {
 	// Credentials holds the user's bundles that may be lent in this workspace.
 	Credentials map[string]Bundle
 
-	specs *allowlist.Specs
+	specs func() *allowlist.Specs
 	// rules holds what may loosen as well as tighten; preset decides the rest.
 	rules  ruleSet
 	preset []*EffectRule
@@ -161,7 +161,7 @@ type Entry struct {
 }
 
 // Specs returns the built-in command specs with the user's own.
-func (p *Policy) Specs() *allowlist.Specs { return p.specs }
+func (p *Policy) Specs() *allowlist.Specs { return p.specs() }
 
 // Entries lists the settings in force, each with its origin.
 func (p *Policy) Entries() []Entry { return slices.Clone(p.entries) }

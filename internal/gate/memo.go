@@ -53,3 +53,9 @@ func (m *memo[K, V]) values() []V {
 	}
 	return values
 }
+
+func (m *memo[K, V]) isEmpty() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return len(m.entries) == 0
+}

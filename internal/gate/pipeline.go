@@ -42,6 +42,7 @@ func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result 
 // The work is bounded and is not interrupted, but a ruling that outlasts ctx is dropped.
 func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error) {
 	defer settle(request.Env, &err)
+	growStack(0)
 	ruling, err := g.locate(request) // workspace, policy, scrubbed environment
 	if err != nil {
 		return nil, err

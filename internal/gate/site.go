@@ -55,6 +55,9 @@ func (g *Gate) locate(request Request) (*Ruling, error) {
 	if err != nil {
 		return nil, err
 	}
+	if g.sites.isEmpty() {
+		go rehearse(policy.Policy, request.Command)
+	}
 	site, err := g.site(request.Env, dirs, workspace, policy)
 	if err != nil {
 		return nil, err
