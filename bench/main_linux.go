@@ -63,8 +63,10 @@ func prepare(root string, peers bool) error {
 		return err
 	}
 	steps := [][]string{
-		{"go", "build", "-o", root + "/bin/gatekeeper", "./cmd/gatekeeper"},
-		{"go", "build", "-o", root + "/bin/empty", root + "/empty/main.go"},
+		{"go", "build", "-o", root + "/linked/gatekeeper", "./cmd/gatekeeper"},
+		{"go", "build", "-o", root + "/linked/empty", root + "/empty/main.go"},
+		// As if unpacked from an archive: a file fresh from the linker is slower to map.
+		{"cp", "-r", root + "/linked", root + "/bin"},
 		{"go", "mod", "vendor", "-o", root + "/home/build/vendor"},
 		{"sh", "-c", `git ls-files -z | xargs -0 cp --parents -t "$0"`, root + "/home/build"},
 	}
