@@ -9,7 +9,6 @@ package allowlist
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/pathguard"
@@ -66,8 +65,8 @@ type analysis struct {
 	finds     map[*shellparse.Call]findExpression
 	// opened holds the scripts that have been read, which also ends their cycles.
 	opened map[string]bool
-	// pathDirs holds what Specs.absent has said of each folder.
-	pathDirs map[string]*sync.Map
+	// pathFolders holds those that the line has looked at; a missing one is nil.
+	pathFolders map[string]*pathFolder
 }
 
 func (a *analysis) unreadable(why string) {

@@ -8,7 +8,25 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/pathguard"
 )
+
+// A pathFolder is what stays true of a folder on PATH until it changes.
+type pathFolder struct {
+	// absent holds the programs that it lacks.
+	absent sync.Map
+	// system is its resolved path, if that lies where only root can move it.
+	system func() string
+}
+
+func newPathFolder(dir string) (*pathFolder, error) {
+	return &pathFolder{system: sync.OnceValue(func() string {
+		if resolved, _ := pathguard.Resolve("", dir); resolved == "/usr/bin" || resolved == "/bin" {
+			return resolved
+		}
+		return ""
+	})}, nil
+}
 
 // searchPath reports whether PATH leads a name to a file that the project controls.
 func (in *invocation) searchPath(name string) (file string, planted bool) {
@@ -24,12 +42,14 @@ func (in *invocation) searchPath(name string) (file string, planted bool) {
 			return name, true
 		}
 		dir = concrete(dir)
-		if !in.holdsProgram(dir, name) && (len(in.files.changed) == 0 || !in.files.touched(path.Join(dir, name))) {
+		found, file := in.lookIn(dir, name)
+		if !found && (len(in.files.changed) == 0 || !in.files.touched(path.Join(dir, name))) {
 			continue
 		}
-		file, resolved := in.resolve(part(word{}, dir+"/"+name), true)
-		if !resolved {
-			return name, true
+		if file == "" || len(in.files.links) > 0 {
+			if file, found = in.resolve(part(word{}, dir+"/"+name), true); !found {
+				return name, true
+			}
 		}
 		zone := in.site.Paths.Zone(file)
 		return file, zone == effect.Workspace || zone == effect.Temp || zone == effect.Writable || zone == effect.Cache
@@ -37,26 +57,34 @@ func (in *invocation) searchPath(name string) (file string, planted bool) {
 	return "", false
 }
 
-// holdsProgram looks at each folder once a line, and not once for each program.
-func (a *analysis) holdsProgram(dir, name string) bool {
-	absent, seen := a.pathDirs[dir]
+// lookIn reports whether a folder holds a program, with its resolved path if that is
+// at hand. It looks at each folder once a line, and not once for each program.
+func (a *analysis) lookIn(dir, name string) (found bool, resolved string) {
+	folder, seen := a.pathFolders[dir]
 	if !seen {
-		absent, _ = a.specs.absent.Get(dir, func(string) (*sync.Map, error) { return new(sync.Map), nil })
-		put(&a.pathDirs, dir, absent)
+		if a.pathFolders == nil {
+			a.pathFolders = make(map[string]*pathFolder, 16)
+		}
+		folder, _ = a.specs.pathFolders.Get(dir, newPathFolder)
+		a.pathFolders[dir] = folder
 	}
-	if absent == nil {
-		return false
+	if folder == nil {
+		return false, ""
 	}
-	if _, known := absent.Load(name); known {
-		return false
+	if _, absent := folder.absent.Load(name); absent {
+		return false, ""
 	}
 	var stat syscall.Stat_t
-	if err := syscall.Lstat(dir+"/"+name, &stat); err != nil {
-		// Names with no spec are without number.
-		if filecache.Missing(err) && a.specs.programs[name] != nil {
-			absent.Store(name, nil)
-		}
-		return false
+	switch err := syscall.Lstat(dir+"/"+name, &stat); {
+	case filecache.Missing(err) && (a.specs.programs[name] != nil || a.specs.synonyms[name] != ""): // names with no spec are without number
+		folder.absent.Store(name, nil)
+	case err != nil:
+	case stat.Mode&syscall.S_IFMT == syscall.S_IFLNK:
+		return isExecutable(dir + "/" + name), ""
+	case isProgram(&stat) && folder.system() != "":
+		return true, folder.system() + "/" + name
+	default:
+		return isProgram(&stat), ""
 	}
-	return isProgram(&stat) || stat.Mode&syscall.S_IFMT == syscall.S_IFLNK && isExecutable(dir+"/"+name)
+	return false, ""
 }

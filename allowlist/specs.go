@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/gatekeeper/gatekeeper/internal/filecache"
 )
@@ -19,8 +18,8 @@ type Specs struct {
 	synonyms map[string]string
 	// patterns lists the keys of programs and synonyms that hold a *.
 	patterns []string
-	// absent holds the programs that each folder on PATH is known to lack.
-	absent filecache.Cache[*sync.Map]
+
+	pathFolders filecache.Cache[*pathFolder]
 }
 
 // NewSpecs reads the built-in specs, and then the *.toml files in each of the
