@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
 
 func asGitAlone(s *sandbox.Spec) { s.Vouched, s.GitConfig = true, true }
@@ -74,7 +75,7 @@ func TestTheUsersNewFileStaysBesideATalkativeJob(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())
 		if kind := strings.TrimSpace(r.Shell("stat -fc %T .")); !slices.Contains([]string{"ext2/ext3", "xfs", "btrfs"}, kind) {
-			t.Skipf("%s may not say who dirtied a page", kind)
+			testbed.Lacks(t, "a file system that says who dirtied a page, unlike "+kind)
 		}
 		input, goOn := io.Pipe()
 		done := r.start("echo ready; until read -rt 0.002; do echo a line of the log; done", func(s *sandbox.Spec) { s.Stdin = input })
