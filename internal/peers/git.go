@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/testbed"
 )
@@ -48,7 +47,7 @@ func GitOverHTTP(t testing.TB, bed *testbed.Bed, password string) Remote {
 func GitOverSSH(t testing.TB, bed *testbed.Bed, keyFile string) Remote {
 	t.Helper()
 	testbed.NeedPrograms(t, "ssh", "ssh-keygen", "ssh-agent", sshd)
-	if _, err := os.Stat("/run/sshd"); err != nil && os.Getuid() == 0 {
+	if _, err := os.Stat("/run/sshd"); err != nil && os.Getuid() == 0 && !isMappedRoot() {
 		testbed.Lacks(t, "the folder /run/sshd")
 	}
 	account, err := user.Current()
@@ -76,12 +75,17 @@ Subsystem sftp internal-sftp
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			sessions.Go(func() {
 				defer conn.Close()
-				if !hasLoginShell(account) {
+				if !hasLoginShell(account) || isMappedRoot() {
 					serveSSH(conn, root)
 					return
 				}
+				socket, err := conn.(*net.TCPConn).File()
+				if err != nil {
+					return
+				}
+				defer socket.Close()
 				session := exec.CommandContext(t.Context(), sshd, "-i", "-e", "-f", config)
-				session.Stdin, session.Stdout, session.WaitDelay = conn, conn, 100*time.Millisecond
+				session.Stdin, session.Stdout = socket, socket
 				_ = session.Run()
 			})
 		}

@@ -25,7 +25,7 @@ func hasLoginShell(account *user.User) bool {
 	return true
 }
 
-// serveSSH stands in for sshd where the tests run as nobody. It runs one command,
+// serveSSH stands in for sshd where the tests run as a user whom it would not serve. It runs one command,
 // with the host key and the authorized key that lie in dir.
 func serveSSH(conn net.Conn, dir string) {
 	authorized, _ := os.ReadFile(filepath.Join(dir, "authorized"))
@@ -51,14 +51,42 @@ func serveSSH(conn net.Conn, dir string) {
 		if err != nil {
 			return
 		}
+		if opening.ChannelType() == "direct-tcpip" {
+			go ssh.DiscardRequests(requests)
+			go jumpToSelf(channel, conn.LocalAddr().String())
+			continue
+		}
 		for request := range requests {
 			var call struct{ Command string }
 			isCall := request.Type == "exec" && ssh.Unmarshal(request.Payload, &call) == nil
+			if request.Type == "subsystem" {
+				call.Command, isCall = "PATH=/usr/lib/openssh:/usr/libexec/openssh:/usr/lib/ssh exec sftp-server", true
+			}
 			if _ = request.Reply(isCall, nil); isCall {
 				runOnChannel(channel, call.Command, dir)
 			}
 		}
 	}
+}
+
+// jumpToSelf serves a jump, which in these tests always leads back to the same server.
+func jumpToSelf(channel ssh.Channel, address string) {
+	defer channel.Close()
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		return
+	}
+	go func() {
+		_, _ = io.Copy(conn, channel)
+		conn.Close()
+	}()
+	_, _ = io.Copy(channel, conn)
+}
+
+// isMappedRoot reports whether this is root only in a user namespace, where sshd has no user to drop to.
+func isMappedRoot() bool {
+	mapping, err := os.ReadFile("/proc/self/uid_map")
+	return err == nil && os.Getuid() == 0 && !strings.Contains(string(mapping), "4294967295")
 }
 
 func runOnChannel(channel ssh.Channel, command, home string) {

@@ -52,7 +52,10 @@ func TestLiveAttacksThroughTheBinary(t *testing.T) {
 				return // there is no getting between the binary's check and its run
 			}
 			r := c.prepare(t, shared)
-			policy := fmt.Sprintf("version = 1\nenv.pass = ['*_PORT', '*_SOCKET', 'VICTIM', 'SETUID', 'TERMINAL']\npaths.read = [%q]\n", filepath.Dir(os.Getenv(setuidVariable)+"/"))
+			policy := "version = 1\nenv.pass = ['*_PORT', '*_SOCKET', 'VICTIM', 'SETUID', 'TERMINAL']\n"
+			if program := os.Getenv(setuidVariable); program != "" {
+				policy += fmt.Sprintf("paths.read = [%q]\n", program)
+			}
 			for key, value := range c.Limits {
 				policy += fmt.Sprintf("limits.%s = %#v\n", key, value)
 			}
