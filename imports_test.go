@@ -11,21 +11,21 @@ const module = "github.com/gatekeeper/gatekeeper/"
 
 // Each stage, with all of the module that it may depend on, directly or not.
 var stages = map[string][]string{
-	"effect":           {},
-	"envscrub":         {},
-	"redact":           {},
-	"shellparse":       {"effect"},
-	"pathguard":        {"effect", "internal/gitrepo"},
-	"allowlist":        {"effect", "envscrub", "redact", "shellparse", "pathguard", "internal/gitrepo"},
-	"internal/egress":  {"effect"},
-	"internal/sandbox": {"effect", "internal/gitrepo"},
+	"effect":                 {},
+	"envscrub":               {},
+	"redact":                 {},
+	"shellparse":             {"effect"},
+	"pathguard":              {"effect", "internal/store/gitrepo"},
+	"allowlist":              {"effect", "envscrub", "redact", "shellparse", "pathguard", "internal/store/gitrepo"},
+	"internal/access/egress": {"effect"},
+	"internal/sandbox":       {"effect", "internal/store/gitrepo"},
 }
 
 // Any stage may use these, which depend on nothing of the module.
-var leaves = []string{"internal/filecache", "internal/locations", "internal/regexsample"}
+var leaves = []string{"internal/store/filecache", "internal/store/locations", "internal/lang/regexsample"}
 
 // The pipeline knows nothing of what calls it.
-var callers = []string{"cmd/gatekeeper", "internal/daemon", "internal/harness"}
+var callers = []string{"cmd/gatekeeper", "internal/rpc/daemon", "internal/agents/hook"}
 
 func dependencies(t *testing.T, name string) (own []string) {
 	t.Helper()

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 	"github.com/gatekeeper/gatekeeper/policies/commands"
 )
 

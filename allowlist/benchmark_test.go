@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 )
 
 var corpus = flag.String("corpus", "", `a JSON Lines file of {"command"} to time in place of the specs' examples`)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 

@@ -7,7 +7,7 @@ import (
 	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 

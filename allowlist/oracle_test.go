@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 )
 
 var oracleLines = flag.Int("oracle-lines", 400, "how many generated lines to run in bash")

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )

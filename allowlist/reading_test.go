@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 )
 
 func TestInlineCodeIsReadForLiterals(t *testing.T) {

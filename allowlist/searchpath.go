@@ -7,7 +7,7 @@ import (
 	"syscall"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 )
 
 // Specs is a set of command specs. It is safe for concurrent use.

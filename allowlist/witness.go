@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/regexsample"
+	"github.com/gatekeeper/gatekeeper/internal/lang/regexsample"
 )
 
 // A Witness is one way to go on from the start of a command. Analyze tells what it would do.

@@ -1,4 +1,4 @@
-// Bench times whole processes of gatekeeper and its peers, interleaved, and
+// Bench times whole processes of gatekeeper and other sandboxes, interleaved, and
 // prints medians and ratios. docs/performance.md has the method.
 package main
 
@@ -14,14 +14,14 @@ import (
 
 func main() {
 	rounds := flag.Int("rounds", 300, "how often each quick command is timed")
-	peers := flag.Bool("peers", true, "also time the sandboxes of Codex and sandbox-runtime, from npm")
+	others := flag.Bool("others", true, "also time the sandboxes of Codex and sandbox-runtime, from npm")
 	prepared := flag.String("prepared", "", "measure in this folder, which an outer run has set up")
 	flag.Parse()
 	var err error
 	if *prepared != "" {
-		err = measure(&bench{root: *prepared, rounds: *rounds, peers: *peers})
+		err = measure(&bench{root: *prepared, rounds: *rounds, others: *others})
 	} else {
-		err = prepareAndIsolate(*peers)
+		err = prepareAndIsolate(*others)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -30,8 +30,8 @@ func main() {
 }
 
 // prepareAndIsolate builds all that is timed, and then measures where there is
-// no network but loopback, since one of the peers is an agent's client.
-func prepareAndIsolate(peers bool) error {
+// no network but loopback, since one of those is an agent's client.
+func prepareAndIsolate(others bool) error {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func prepareAndIsolate(peers bool) error {
 		return err
 	}
 	defer os.RemoveAll(root)
-	if err := prepare(root, peers); err != nil {
+	if err := prepare(root, others); err != nil {
 		return err
 	}
 	self, err := os.Executable()
@@ -58,7 +58,7 @@ func prepareAndIsolate(peers bool) error {
 	}
 }
 
-func prepare(root string, peers bool) error {
+func prepare(root string, others bool) error {
 	if err := writeFile(root+"/empty/main.go", "package main\n\nfunc main() {}\n"); err != nil {
 		return err
 	}
@@ -70,8 +70,8 @@ func prepare(root string, peers bool) error {
 		{"go", "mod", "vendor", "-o", root + "/home/build/vendor"},
 		{"sh", "-c", `git ls-files -z | xargs -0 cp --parents -t "$0"`, root + "/home/build"},
 	}
-	if peers {
-		steps = append(steps, []string{"npm", "install", "--silent", "--ignore-scripts", "--prefix", root + "/peers",
+	if others {
+		steps = append(steps, []string{"npm", "install", "--silent", "--ignore-scripts", "--prefix", root + "/others",
 			"@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.84"})
 	}
 	for _, step := range steps {

@@ -14,7 +14,7 @@ const pipeline = "git log --oneline -20 | grep -v Merge | sort | head -5"
 type bench struct {
 	root   string
 	rounds int
-	peers  bool
+	others  bool
 }
 
 func (b *bench) home() string   { return b.root + "/home" }
@@ -94,9 +94,9 @@ func (b *bench) runs() error {
 			"--bind", small.dir, small.dir, "--unshare-all", "--die-with-parent", "bash", "-c", "true"),
 		small, withoutDaemon(small),
 	}
-	if b.peers {
-		codex := b.subject("Codex's sandbox", "small", b.root+"/peers/node_modules/.bin/codex", "sandbox", "--", "bash", "-c", "true")
-		runtime := b.subject("sandbox-runtime", "small", b.root+"/peers/node_modules/.bin/srt", "-c", "true")
+	if b.others {
+		codex := b.subject("Codex's sandbox", "small", b.root+"/others/node_modules/.bin/codex", "sandbox", "--", "bash", "-c", "true")
+		runtime := b.subject("sandbox-runtime", "small", b.root+"/others/node_modules/.bin/srt", "-c", "true")
 		codex.every, runtime.every = 10, 10
 		subjects = append(subjects, codex, runtime)
 	}

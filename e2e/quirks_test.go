@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func (s *session) await(what string, happened func() bool) {

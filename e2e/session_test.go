@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 // patience is how long a client may take over one step, on a busy machine.

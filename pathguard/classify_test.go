@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func guardOf(t testing.TB, bed *testbed.Bed, config Config) *Guard {

@@ -19,8 +19,8 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // A Config describes one caller.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func TestLayout(t *testing.T) {

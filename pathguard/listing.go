@@ -8,7 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 )
 
 // maxListing caps the entries that are read from one folder.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func TestResolve(t *testing.T) {

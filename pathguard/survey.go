@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // A survey fills in a Guard. It looks at no file twice, and at nothing below a

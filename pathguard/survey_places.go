@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 func (s *survey) addPlace(p *place) {

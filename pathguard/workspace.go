@@ -6,7 +6,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 // FindWorkspace returns the git work tree that encloses the folder start, or

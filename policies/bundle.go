@@ -1,7 +1,7 @@
 package policies
 
 import (
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // A bundle is a [credentials.NAME] table.

@@ -36,7 +36,7 @@ func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, cont
 	for _, reason := range t.consequences {
 		t.add(reason)
 	}
-	t.judgeLoans()
+	t.judgeLeases()
 	return p.conclude(t.reasons, t.finalGrant())
 }
 
@@ -52,15 +52,15 @@ type trial struct {
 	// consequences are reasons that only follow from the lifting of the sandbox, and so come after its cause.
 	consequences []effect.Reason
 	grant        effect.Grant
-	// code holds the effects that run what nobody has read, and loans what they might misuse.
+	// code holds the effects that run what nobody has read, and leases what they might misuse.
 	code  []*effect.Effect
-	loans []loan
+	leases []lease
 	// lifters need the line to run unconfined. Nil stands for the caller.
 	lifters []*effect.Command
 }
 
-// A loan is a credential, or access that a rule gives to one command.
-type loan struct {
+// A lease is a credential, or access that a rule gives to one command.
+type lease struct {
 	what string
 	to   *effect.Command
 	// bundle is empty for other access.
@@ -159,9 +159,9 @@ func (p *Policy) zone(e *effect.Effect) effect.Zone {
 	return e.Zone
 }
 
-// judgeLoans looks for project code that could use what was meant for another.
-func (t *trial) judgeLoans() {
-	for _, l := range t.loans {
+// judgeLeases looks for project code that could use what was meant for another.
+func (t *trial) judgeLeases() {
+	for _, l := range t.leases {
 		if at, withheld := t.p.withheld[l.bundle]; withheld {
 			t.add(t.withheldReason(l, at))
 		}
@@ -174,7 +174,7 @@ func (t *trial) judgeLoans() {
 	}
 }
 
-func (t *trial) meantFor(l loan, c *effect.Command) bool {
+func (t *trial) meantFor(l lease, c *effect.Command) bool {
 	// The key stays outside the sandbox, which is only offered signatures for commits.
 	if l.bundle == "git-signing" {
 		return true

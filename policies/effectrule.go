@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // What only a policy can tell, so that effect has no name for it.

@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // A form is a type of value that a key takes.

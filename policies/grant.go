@@ -118,7 +118,7 @@ func (t *trial) grantRule(c *effect.Command, rule *Rule) {
 	g.Read, g.Write = append(g.Read, rule.Read...), append(g.Write, rule.Write...)
 	g.Hosts, g.Ports = append(g.Hosts, rule.Hosts...), append(g.Ports, rule.Ports...)
 	if len(rule.Read)+len(rule.Write)+len(rule.Hosts)+len(rule.Ports) > 0 {
-		t.loans = append(t.loans, loan{what: "the paths and hosts of the rule for " + quoted(rule.label()), to: c})
+		t.leases = append(t.leases, lease{what: "the paths and hosts of the rule for " + quoted(rule.label()), to: c})
 	}
 	for _, bundle := range rule.Credentials {
 		t.lend(bundle, c)
@@ -131,7 +131,7 @@ func (t *trial) grantRule(c *effect.Command, rule *Rule) {
 func (t *trial) lend(bundle string, to *effect.Command) {
 	if !slices.Contains(t.grant.Credentials, bundle) {
 		t.grant.Credentials = append(t.grant.Credentials, bundle)
-		t.loans = append(t.loans, loan{what: "the " + bundle + " credential", to: to, bundle: bundle})
+		t.leases = append(t.leases, lease{what: "the " + bundle + " credential", to: to, bundle: bundle})
 	}
 }
 

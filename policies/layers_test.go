@@ -9,7 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/trust"
+	"github.com/gatekeeper/gatekeeper/internal/store/trust"
 )
 
 // loosenings has, for each setting, a strict value and a looser one. A list's strict value is none.

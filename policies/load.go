@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
-	"github.com/gatekeeper/gatekeeper/internal/trust"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/trust"
 	"github.com/gatekeeper/gatekeeper/policies/commands"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // mcpRules is an [mcp] table.

@@ -138,7 +138,7 @@ func (t *trial) requestReason(e *effect.Effect) effect.Reason {
 	return reason
 }
 
-func (t *trial) withheldReason(l loan, at Origin) effect.Reason {
+func (t *trial) withheldReason(l lease, at Origin) effect.Reason {
 	var span effect.Span
 	if l.to != nil {
 		span = l.to.Span

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // A Rule is a [[rule]] table: a verdict for the commands that it matches.

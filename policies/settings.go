@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/tomldoc"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
 // A setting is a key of one of the plain tables, such as limits.timeout.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/approvals"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
-	"github.com/gatekeeper/gatekeeper/internal/report"
+	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
+	"github.com/gatekeeper/gatekeeper/internal/gate/report"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 )
 
 // These attacks go to `check` alone, and are never run.

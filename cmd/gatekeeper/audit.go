@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/gatekeeper/gatekeeper/internal/policyaudit"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyaudit"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 

@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/blastradius"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/replay"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/blastradius"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/policies"
 )

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/report"
+	"github.com/gatekeeper/gatekeeper/internal/gate/report"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 )
 
 func newCheckCommand() *cobra.Command {
@@ -30,7 +30,7 @@ one line of JSON. A bad line is denied, with an "error"; the exit status is then
 		Example: "  gatekeeper check -- 'git push --force'",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			here, _ := os.Getwd()
-			request.Env, request.Dir = callerEnv(cmd), invoke.Within(here, request.Dir)
+			request.Env, request.Dir = callerEnv(cmd), cli.Within(here, request.Dir)
 			if batch {
 				return checkBatch(request, args)
 			}
@@ -53,7 +53,7 @@ one line of JSON. A bad line is denied, with an "error"; the exit status is then
 func checkOne(cmd *cobra.Command, request gate.Request, asJSON bool) error {
 	ruling, err := gate.New(gate.Options{}).Check(cmd.Context(), request)
 	if asJSON {
-		err = errors.Join(err, invoke.WriteDecision(os.Stdout, ruling, err))
+		err = errors.Join(err, cli.WriteDecision(os.Stdout, ruling, err))
 	}
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func checkBatch(request gate.Request, args []string) error {
 	if len(args) > 0 {
 		return errors.New("--batch reads its commands from standard input")
 	}
-	failed, err := invoke.Batch(gate.New(gate.Options{}), request, os.Stdin, os.Stdout)
+	failed, err := cli.Batch(gate.New(gate.Options{}), request, os.Stdin, os.Stdout)
 	if err == nil && failed > 0 {
 		return fmt.Errorf(`%d of the lines could not be judged: each one's decision has an "error"`, failed)
 	}

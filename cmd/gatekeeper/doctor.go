@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/harness/doctor"
+	"github.com/gatekeeper/gatekeeper/internal/cli/doctor"
 )
 
 func newDoctorCommand() *cobra.Command {

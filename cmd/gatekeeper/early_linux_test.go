@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
 )
 
 func TestDaemonIsAskedBeforeTheBinaryIsInitialised(t *testing.T) {

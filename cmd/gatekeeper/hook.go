@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/agents/hook"
+	"github.com/gatekeeper/gatekeeper/internal/agents/install"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/harness"
-	"github.com/gatekeeper/gatekeeper/internal/harness/setup"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 )
 
 func newHookCommand() *cobra.Command {
@@ -22,13 +22,13 @@ Before a tool runs, judge the call, and rewrite a command to gatekeeper run.
 After a file, fetch or MCP tool, redact its output. Input that can't be read
 ends in exit status 2, which every agent takes for a refusal.
 
-Agents: ` + strings.Join(setup.Names(), ", ") + ".",
+Agents: ` + strings.Join(install.Names(), ", ") + ".",
 		Args:      cobra.ExactArgs(1),
-		ValidArgs: setup.Names(),
+		ValidArgs: install.Names(),
 		RunE:      func(_ *cobra.Command, args []string) error { return exitStatus(runHook(args)) },
 	}
 }
 
 func answerHook(ctx context.Context, g *gate.Gate, call client.HookCall) client.HookAnswer {
-	return harness.Answer(ctx, g, call)
+	return hook.Answer(ctx, g, call)
 }

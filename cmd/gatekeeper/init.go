@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/policyedit"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 

@@ -6,25 +6,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/harness/setup"
+	"github.com/gatekeeper/gatekeeper/internal/agents/install"
 )
 
 func newInstallCommand() *cobra.Command {
-	cmd := newSetupCommand(setup.Job{})
+	cmd := newSetupCommand(install.Job{})
 	cmd.Use = "install [AGENT...]"
 	cmd.Short = "Put gatekeeper's hook into an agent's settings"
 	cmd.Long = `Put gatekeeper's hook into an agent's settings, and keep all else in them.
 With no name, install for every agent that is present on this machine.
 
-Agents: ` + strings.Join(setup.Names(), ", ") + "."
+Agents: ` + strings.Join(install.Names(), ", ") + "."
 	cmd.Flags().String("program", "", "have the hook call `NAME`, not this binary's path (for settings that a team shares)")
 	return cmd
 }
 
 // newSetupCommand makes what install and uninstall have in common.
-func newSetupCommand(job setup.Job) *cobra.Command {
+func newSetupCommand(job install.Job) *cobra.Command {
 	cmd := &cobra.Command{
-		ValidArgs: setup.Names(),
+		ValidArgs: install.Names(),
 		RunE: func(cmd *cobra.Command, names []string) (err error) {
 			job.Names = names
 			if job.Site, err = currentSite(cmd); err != nil {
@@ -38,11 +38,11 @@ func newSetupCommand(job setup.Job) *cobra.Command {
 	return cmd
 }
 
-func currentSite(cmd *cobra.Command) (setup.Site, error) {
+func currentSite(cmd *cobra.Command) (install.Site, error) {
 	dir, err := os.Getwd()
 	if err != nil {
-		return setup.Site{}, err
+		return install.Site{}, err
 	}
 	program, _ := cmd.Flags().GetString("program")
-	return setup.NewSite(callerEnv(cmd), dir, program)
+	return install.NewSite(callerEnv(cmd), dir, program)
 }

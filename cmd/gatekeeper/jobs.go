@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
@@ -23,7 +23,7 @@ func newJobsCommand() *cobra.Command {
 		Short: "List the processes that outlived their command",
 		Args:  cobra.NoArgs,
 		RunE: withDirs(func(dirs locations.Dirs, _ []string) error {
-			jobs, err := invoke.Jobs(dirs)
+			jobs, err := cli.Jobs(dirs)
 			switch {
 			case err != nil:
 				return err
@@ -40,7 +40,7 @@ func newJobsCommand() *cobra.Command {
 		Args:  cobra.MinimumNArgs(1),
 		RunE: withDirs(func(dirs locations.Dirs, names []string) (err error) {
 			for _, name := range names {
-				err = errors.Join(err, invoke.KillJob(dirs, name))
+				err = errors.Join(err, cli.KillJob(dirs, name))
 			}
 			return err
 		}),
@@ -48,7 +48,7 @@ func newJobsCommand() *cobra.Command {
 	return cmd
 }
 
-func printJobs(jobs []invoke.Job) error {
+func printJobs(jobs []cli.Job) error {
 	if len(jobs) == 0 {
 		fmt.Println("no jobs are running")
 		return nil

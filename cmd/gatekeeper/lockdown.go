@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 func newLockdownCommand() *cobra.Command {
@@ -28,7 +28,7 @@ func newLockdownCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return sayUnless(invoke.LockDown(dirs), "locked down: everything is denied until `gatekeeper lockdown --lift`")
+			return sayUnless(cli.LockDown(dirs), "locked down: everything is denied until `gatekeeper lockdown --lift`")
 		},
 	}
 	cmd.Flags().BoolVar(&lift, "lift", false, "end the lockdown")

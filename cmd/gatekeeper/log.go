@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 func newLogCommand() *cobra.Command {

@@ -15,10 +15,10 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 // killDaemon kills the process that listens on the bed's socket, if one does.

@@ -6,18 +6,18 @@ package main
 import (
 	"os"
 
-	"github.com/gatekeeper/gatekeeper/internal/blastradius"
-	"github.com/gatekeeper/gatekeeper/internal/client"
-	"github.com/gatekeeper/gatekeeper/internal/early"
-	_ "github.com/gatekeeper/gatekeeper/internal/early/wardens"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/provision"
+	"github.com/gatekeeper/gatekeeper/internal/access"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/blastradius"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/early"
+	_ "github.com/gatekeeper/gatekeeper/internal/rpc/early/wardens"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
 
 func main() {
 	sandbox.Main()
-	provision.Main()
+	access.Main()
 	blastradius.Main()
 	os.Exit(dispatch(os.Args[1:]))
 }
@@ -26,14 +26,14 @@ func main() {
 // building of the command tree. With a daemon they rarely get this far: see early.
 func dispatch(args []string) int {
 	if early.Unanswered != nil {
-		return invoke.HookHere(*early.Unanswered, answerHook)
+		return cli.HookHere(*early.Unanswered, answerHook)
 	}
 	if len(args) > 1 && args[0] == "run" {
 		if options, err := client.ParseRun(args[1:]); err == nil {
-			return invoke.Run(options, early.Unserved)
+			return cli.Run(options, early.Unserved)
 		}
 	}
 	return execute(args)
 }
 
-func runHook(args []string) int { return invoke.Hook(args, answerHook) }
+func runHook(args []string) int { return cli.Hook(args, answerHook) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/policyview"
-	"github.com/gatekeeper/gatekeeper/internal/replay"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyview"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 

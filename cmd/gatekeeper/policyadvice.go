@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/policyadvice"
-	"github.com/gatekeeper/gatekeeper/internal/replay"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyadvice"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 

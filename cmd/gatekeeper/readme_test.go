@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
 )
 
 func TestTheReadmesRefusalIsReal(t *testing.T) {

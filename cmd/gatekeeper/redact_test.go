@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 // BenchmarkRedactAgainstMD5 compares the CPU time of whole processes, run in turns on 40 MB of Go's source.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // exitError is the status of a subcommand that failed, or was called wrongly.

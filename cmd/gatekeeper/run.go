@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 )
 
 func newRunCommand() *cobra.Command {
@@ -35,7 +35,7 @@ failed and 126 if it was refused.`,
 				fmt.Fprintf(os.Stderr, "gatekeeper: %s (see gatekeeper run --help)\n", gate.Sanitize(os.Environ(), err.Error()))
 				return exitStatus(client.ExitFailed)
 			}
-			return exitStatus(invoke.Run(options, false))
+			return exitStatus(cli.Run(options, false))
 		},
 	}
 	for _, flag := range new(client.RunOptions).Flags() {

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 

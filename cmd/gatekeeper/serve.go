@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/client"
-	"github.com/gatekeeper/gatekeeper/internal/daemon"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/daemon"
 )
 
 func newServeCommand() *cobra.Command {
@@ -20,7 +20,7 @@ This is for a service manager: hook and run start a daemon when they need one.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config.Env = client.PinPaths(callerEnv(cmd), "")
-			return invoke.Serve(config, onDemand)
+			return cli.Serve(config, onDemand)
 		},
 	}
 	cmd.Flags().DurationVar(&config.Idle, "idle", 0, "leave after `DURATION` with no caller, command or job (default: stay)")

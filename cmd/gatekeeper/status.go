@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/daemon"
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/daemon"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
@@ -24,7 +24,7 @@ func newStatusCommand() *cobra.Command {
 The exit status is 0 if a daemon is running, and 3 if none is.`,
 		Args: cobra.NoArgs,
 		RunE: withDirs(func(dirs locations.Dirs, _ []string) error {
-			status, err := invoke.Status(dirs)
+			status, err := cli.Status(dirs)
 			switch {
 			case err != nil:
 			case asJSON:

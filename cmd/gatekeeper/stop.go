@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/invoke"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 func newStopCommand() *cobra.Command {
@@ -15,7 +15,7 @@ func newStopCommand() *cobra.Command {
 		Short: "End the daemon, with its commands and jobs",
 		Args:  cobra.NoArgs,
 		RunE: withDirs(func(dirs locations.Dirs, _ []string) error {
-			stopped, err := invoke.Stop(dirs)
+			stopped, err := cli.Stop(dirs)
 			switch {
 			case err != nil:
 			case stopped:

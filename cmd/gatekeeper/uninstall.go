@@ -3,11 +3,11 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/gatekeeper/gatekeeper/internal/harness/setup"
+	"github.com/gatekeeper/gatekeeper/internal/agents/install"
 )
 
 func newUninstallCommand() *cobra.Command {
-	cmd := newSetupCommand(setup.Job{Remove: true})
+	cmd := newSetupCommand(install.Job{Remove: true})
 	cmd.Use = "uninstall [AGENT...]"
 	cmd.Short = "Take gatekeeper's hook out of an agent's settings"
 	cmd.Long = `Take out all that install put into an agent's settings, and keep all else.

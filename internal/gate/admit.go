@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/approvals"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/ratelimit"
+	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/gate/ratelimit"
 )
 
 // Asking says who can put an ask to a person.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/approvals"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
-	"github.com/gatekeeper/gatekeeper/internal/policyedit"
+	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // personalDirs is for what only a person may do. The policy denies such commands

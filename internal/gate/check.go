@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/credentials"
+	"github.com/gatekeeper/gatekeeper/internal/access/credentials"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
 )

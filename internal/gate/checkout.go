@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/client"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 // Git doesn't roll back when one file of a checkout can't be written: it leaves

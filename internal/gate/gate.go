@@ -13,9 +13,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 

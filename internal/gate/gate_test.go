@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 const userPolicy = "~/.config/gatekeeper/policy.toml"

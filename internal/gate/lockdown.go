@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/approvals"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // lockdownPoll is how soon a process that nobody can call notices a lockdown.

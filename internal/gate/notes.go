@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/client"
+	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
 )

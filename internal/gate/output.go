@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/redact"
 )

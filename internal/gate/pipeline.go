@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 )
 
 // Run judges a command and, if it may run, runs it. A refusal is a Result; an

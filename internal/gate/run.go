@@ -11,9 +11,9 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/envscrub"
-	"github.com/gatekeeper/gatekeeper/internal/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/provision"
-	"github.com/gatekeeper/gatekeeper/internal/report"
+	"github.com/gatekeeper/gatekeeper/internal/access"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/gate/report"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
 
@@ -73,7 +73,7 @@ type run struct {
 	launch Launch
 
 	spec    sandbox.Spec
-	kit     *provision.Kit
+	kit     *access.Kit
 	output  *output
 	outcome sandbox.Result
 	took    time.Duration
@@ -112,7 +112,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 	}
 	r.spec.Read = append(r.spec.Read, r.gate.programs()...)
 	r.allowCheckouts()
-	r.kit, err = provision.Open(ctx, provision.Request{
+	r.kit, err = access.Open(ctx, access.Request{
 		Grant:     grant,
 		Line:      r.ruling.Line,
 		CallerEnv: r.ruling.request.Env,

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 // withheld has the form of redact's placeholders, so that it is never written back.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gatekeeper/gatekeeper/envscrub"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/redact"
 )

@@ -13,9 +13,9 @@ import (
 	"syscall"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/credentials"
-	"github.com/gatekeeper/gatekeeper/internal/locations"
+	"github.com/gatekeeper/gatekeeper/internal/access/credentials"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/policies"
 )

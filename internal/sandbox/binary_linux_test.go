@@ -9,9 +9,9 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/clitest"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 const binaryVariable = "SANDBOXTEST_BINARY"

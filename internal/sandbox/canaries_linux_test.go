@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
 )
 
 const setuidVariable = "SANDBOXTEST_SETUID"

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func asGitAlone(s *sandbox.Spec) { s.Vouched, s.GitConfig = true, true }

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 // server listens on every address, as most dev servers do, and saves its port.

@@ -17,8 +17,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 const casesVariable = "SANDBOXTEST_CASES"

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
-	"github.com/gatekeeper/gatekeeper/internal/testbed"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func TestMain(m *testing.M) {

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 const strayListHeader = "gatekeeper masked files 1"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/sandboxtest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
 )
 
 func TestBehavesAsAShell(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 	"github.com/gatekeeper/gatekeeper/policies/commands"
 )
 

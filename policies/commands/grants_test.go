@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/testbed/judge"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/judge"
 )
 
 // An approval is of no use if the sandbox then stops the very thing that was approved.

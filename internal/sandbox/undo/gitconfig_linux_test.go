@@ -3,7 +3,7 @@ package undo
 import (
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/internal/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 const config = "[core]\n\thooksPath = hooks\n"

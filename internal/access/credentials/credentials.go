@@ -1,0 +1,141 @@
+// Package credentials lends named bundles of the user's credentials to one command.
+//
+// Where it can, a bundle keeps the secret outside the sandbox and offers its use
+// instead: git asks for one host's password, ssh for a signature.
+package credentials
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/lease"
+	"github.com/gatekeeper/gatekeeper/internal/access/outside"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+)
+
+// A Bundle is a credential and all that it takes to use it. Paths may start with
+// "~/" or a variable.
+type Bundle struct {
+	Name string
+	// Env holds the names of variables, or patterns.
+	Env []string
+	// Files may be read, and Folders also written.
+	Files, Folders []string
+	Socket         string
+	Hosts          []string
+}
+
+// A Request names the bundles that a command was granted.
+type Request struct {
+	Names []string
+	// Bundles are the user's own that apply to this project. One with the name of
+	// a built-in bundle adds to it.
+	Bundles []Bundle
+	// Hosts are those that the line itself names. Git and ssh get logins for no other.
+	Hosts egress.Hosts
+	Line  effect.Line
+	// Dir is where the command starts.
+	Dir string
+	// Program is gatekeeper's binary.
+	Program string
+}
+
+type lender struct {
+	Request
+	*lease.Lease
+	user *outside.User
+	// granted is Request.Hosts, where Lease.Hosts grows with each bundle.
+	granted egress.Hosts
+	lent    []string
+	config  *gitrepo.Config
+}
+
+// Lend adds the bundles to the lease.
+func Lend(ctx context.Context, l *lease.Lease, request Request) error {
+	lender := &lender{Request: request, Lease: l, user: l.User, granted: request.Hosts}
+	// The ssh bundle lends all that git needs of ssh, so it goes first.
+	if slices.Contains(request.Names, "ssh") {
+		request.Names = append([]string{"ssh"}, request.Names...)
+	}
+	return lender.lend(ctx, request.Names...)
+}
+
+func (l *lender) lend(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		if slices.Contains(l.lent, name) {
+			continue
+		}
+		l.lent = append(l.lent, name)
+		known, err := l.lendBuiltIn(ctx, name)
+		if err != nil {
+			return fmt.Errorf("lending the %s credential: %w", name, err)
+		}
+		for _, bundle := range l.Bundles {
+			if bundle.Name == name {
+				known = true
+				l.lendOwn(bundle)
+			}
+		}
+		if !known {
+			return fmt.Errorf("no credential is named %q in this project: add [credentials.%[1]s] to your policy", name)
+		}
+	}
+	return nil
+}
+
+func (l *lender) lendBuiltIn(ctx context.Context, name string) (known bool, err error) {
+	switch name {
+	case "git":
+		return true, l.lendGit(ctx)
+	case "git-signing":
+		return true, l.lendSigning()
+	case "ssh":
+		return true, l.lendSSHPrograms(ctx)
+	case "gh":
+		return true, l.lendGitHub(ctx)
+	case "kube":
+		return true, l.lendKubernetes(ctx)
+	}
+	bundle, known := l.builtIn(name)
+	l.lendFiles(bundle)
+	l.Lease.Hosts = append(l.Lease.Hosts, bundle.Hosts...)
+	l.Variables(bundle.Env...)
+	if name == "pypi" || name == "go" {
+		err = l.lendNetrc()
+	}
+	return known, err
+}
+
+// lendOwn masks every variable whatever its name, since the user has called it a credential.
+func (l *lender) lendOwn(bundle Bundle) {
+	l.lendFiles(bundle)
+	l.Name(bundle.Hosts...)
+	for name, value := range l.Variables(bundle.Env...) {
+		if len(value) >= 8 && !filepath.IsAbs(value) {
+			l.Mask(name, value)
+		}
+	}
+}
+
+func (l *lender) lendFiles(bundle Bundle) {
+	l.Files(bundle.Files...)
+	l.Folders(bundle.Folders...)
+	l.Socket(bundle.Socket)
+}
+
+// quote spells words for a POSIX shell.
+func quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
+}
+
+// script returns a program that runs words with its own arguments added.
+func script(words ...string) string { return "#!/bin/sh\nexec " + quote(words...) + ` "$@"` + "\n" }

@@ -1,0 +1,136 @@
+// Package doctor says what is really enforced on this machine, and how to mend what isn't.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/agents/install"
+	"github.com/gatekeeper/gatekeeper/internal/cli"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/redact"
+)
+
+// A Report lists findings by subject.
+type Report struct {
+	Sections []Section `json:"sections"`
+}
+
+// A Section is the findings on the sandbox, the daemon, the policy or one agent.
+type Section struct {
+	Subject  string            `json:"subject"`
+	Findings []install.Finding `json:"findings"`
+}
+
+func finding(level install.Level, text, fix string) install.Finding {
+	return install.Finding{Level: level, Text: text, Fix: fix}
+}
+
+// Examine looks at the machine as an agent that starts in dir would find it. It changes nothing.
+func Examine(ctx context.Context, site install.Site, dir string) (Report, error) {
+	dirs, err := locations.For(site.Env)
+	if err != nil {
+		return Report{}, err
+	}
+	support := sandbox.Probe()
+	sections := []Section{
+		{"sandbox", examineSandbox(support)},
+		{"daemon", []install.Finding{examineDaemon(site.Env, dirs)}},
+		{"policy", examinePolicy(ctx, site.Env, dirs, dir, support.Tier)},
+	}
+	agents := slices.DeleteFunc(install.Agents(), func(agent *install.Agent) bool { return !agent.Present(site) })
+	for _, agent := range agents {
+		sections = append(sections, Section{agent.Name, agent.Inspect(site)})
+	}
+	if len(agents) == 0 {
+		sections = append(sections, Section{"agents", []install.Finding{finding(install.Warning, "none was found", "gatekeeper install AGENT")}})
+	}
+	return Report{sections}, nil
+}
+
+func examineSandbox(support sandbox.Support) (findings []install.Finding) {
+	switch support.Tier {
+	case sandbox.Full:
+		findings = append(findings, finding(install.OK, fmt.Sprintf("tier full, with Landlock ABI %d", support.LandlockABI), ""))
+	case sandbox.Basic:
+		findings = append(findings, finding(install.Warning, fmt.Sprintf("tier basic, with Landlock ABI %d (%s). Project code can read "+
+			"workspace secrets, whose values are only masked; a change to a protected file is undone afterwards, not prevented",
+			support.LandlockABI, support.Reason), "allow unprivileged user namespaces for gatekeeper (see docs/sandbox.md)"))
+	default:
+		return []install.Finding{finding(install.Warning, fmt.Sprintf("none (%s). Commands are judged and redacted but not contained, "+
+			"so all that runs project code is an ask", support.Reason), "use Linux 6.2 or later, with Landlock on")}
+	}
+	if !support.Broker {
+		findings = append(findings, finding(install.Warning, "seccomp notifications don't work, so commands share no network in the full tier "+
+			"and have none in the basic one", "let the container's profile allow seccomp listeners and pidfd_getfd"))
+	}
+	return findings
+}
+
+func examineDaemon(env []string, dirs locations.Dirs) install.Finding {
+	const without = "calls are slower, and background jobs end with their command"
+	if locations.Getenv(env, "GATEKEEPER_NO_DAEMON") != "" {
+		return finding(install.Warning, "turned off: "+without, "unset GATEKEEPER_NO_DAEMON")
+	}
+	if err := dirs.CheckSocket(); err != nil {
+		return finding(install.Warning, "can't start, so "+without, err.Error())
+	}
+	switch status, err := cli.Status(dirs); {
+	case err != nil:
+		return finding(install.Warning, fmt.Sprintf("doesn't answer on %s (%v), so %s", dirs.Socket, err, without), "gatekeeper stop")
+	case status.Running:
+		return finding(install.OK, "answers on "+dirs.Socket, "")
+	}
+	return finding(install.OK, "not running; the next call starts it", "")
+}
+
+func examinePolicy(ctx context.Context, env []string, dirs locations.Dirs, dir string, tier sandbox.Tier) (findings []install.Finding) {
+	g := gate.New(gate.Options{})
+	defer g.Close()
+	ruling, err := g.Check(ctx, gate.Request{Dir: dir, Env: env, Command: "true"})
+	if err != nil {
+		return []install.Finding{finding(install.Failure, "every call is refused: "+err.Error(), "mend what the message names")}
+	}
+	findings = append(findings, finding(install.OK, fmt.Sprintf("preset %s, for the workspace %s",
+		ruling.Policy.Preset, cmp.Or(ruling.Workspace, "(none: this is the home or root folder)")), ""))
+	for _, warning := range ruling.Policy.Warnings() {
+		findings = append(findings, finding(install.Warning, warning, ""))
+	}
+	if ruling.Policy.Sandbox.Tier == string(sandbox.Full) && tier != sandbox.Full {
+		findings = append(findings, finding(install.Failure, "it demands the full tier, so no command can run here", "mend the sandbox, or remove sandbox.tier"))
+	}
+	if locked, _ := gate.LockedDown(dirs); locked {
+		findings = append(findings, finding(install.Failure, "gatekeeper is locked down, and denies everything", "gatekeeper lockdown --lift"))
+	}
+	return findings
+}
+
+// Healthy reports whether nothing has failed.
+func (r Report) Healthy() bool {
+	return !slices.ContainsFunc(r.Sections, func(section Section) bool {
+		return slices.ContainsFunc(section.Findings, func(f install.Finding) bool { return f.Level == install.Failure })
+	})
+}
+
+// Print writes the report for a terminal.
+func (r Report) Print(out io.Writer) {
+	for _, section := range r.Sections {
+		fmt.Fprintln(out, section.Subject)
+		for _, f := range section.Findings {
+			label := string(f.Level)
+			for line := range strings.SplitSeq(f.Text, "\n") {
+				fmt.Fprintf(out, "  %-4s  %s\n", label, redact.Escape(line))
+				label = ""
+			}
+			if f.Fix != "" {
+				fmt.Fprintf(out, "        fix: %s\n", redact.Escape(f.Fix))
+			}
+		}
+	}
+}

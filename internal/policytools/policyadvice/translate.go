@@ -1,0 +1,163 @@
+package policyadvice
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
+	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
+)
+
+// table writes a [[rule]] or [[effect]] with the verdict and advice of an agent's rule.
+func table(name string, rule *agentrules.Rule, lines ...string) string {
+	lines = append(lines, fmt.Sprintf("verdict = %q", rule.Verdict))
+	if rule.Advice != "" && rule.Verdict != effect.Allow {
+		lines = append(lines, "advice  = "+tomldoc.Quote(rule.Advice))
+	}
+	return "[[" + name + "]]\n" + strings.Join(lines, "\n") + "\n"
+}
+
+func (im *importer) command(rule *agentrules.Rule) translation {
+	if rule.Verdict != effect.Allow {
+		return im.restriction(rule)
+	}
+	if !rule.Exact && !rule.Prefix && !strings.Contains(rule.Pattern, " ") {
+		return leaveOut("it admits any program whose name fits")
+	}
+	text := rule.Pattern
+	if rule.Prefix || rule.Exact && len(rule.Words) > 0 {
+		text = agentrules.JoinWords(rule.Words)
+	}
+	c, err := im.preset.Policy.Specs().Describe(text)
+	if err != nil {
+		return leaveOut(err.Error())
+	}
+	// Where the words alone are routine, a rule would only add what is not.
+	_, decision := im.preset.Decide("", text)
+	if decision.Verdict == effect.Allow {
+		if rule.Exact {
+			return translation{fate: needless, why: "the preset allows it"}
+		}
+		return translation{fate: narrowed, why: "the preset allows its routine uses, and the others ask"}
+	}
+	t := translation{fate: carried}
+	lines := []string{"match   = " + tomldoc.Quote(text)}
+	switch {
+	case rule.Exact && strings.Contains(text, "*"):
+		return leaveOut("its * is meant literally")
+	case !rule.Exact && decision.Grant.Unconfined:
+		if strings.Contains(text, "*") {
+			return leaveOut("it runs outside the sandbox, where a * could stand for any command")
+		}
+		t.table = table("rule", rule, lines[0], `unless  = ["*"]`)
+		if len(c.Operands) > 0 {
+			t.table = table("rule", rule, lines[0])
+		}
+		t.fate, t.why = narrowed, "it runs outside the sandbox, so further operands still ask"
+		return im.unlessFutile(t, text)
+	case rule.Exact && len(c.Operands)+len(c.Flags) == 0:
+		lines = append(lines, `unless  = ["*", "-*"]`)
+	case rule.Exact && len(c.Operands) == 0:
+		lines = append(lines, `unless  = ["*"]`)
+	case rule.Prefix && (len(c.Operands) > 0 || c.Undescribed && len(c.Flags) > 0):
+		lines[0] = "match   = " + tomldoc.Quote(text+" *")
+	}
+	if !rule.Exact && !c.Undescribed {
+		t.fate, t.why = narrowed, "a flag that does more, such as --force, and paths and hosts outside the policy still ask"
+	}
+	t.table = table("rule", rule, lines...)
+	return im.unlessFutile(t, text)
+}
+
+// unlessFutile leaves out an allow rule that would still not let its own command through.
+func (im *importer) unlessFutile(t translation, command string) translation {
+	judge, err := replay.NewJudge(im.alone(t.policy()))
+	if err != nil {
+		return t // vet says why
+	}
+	if _, decision := judge.Decide("", command); decision.Verdict != effect.Allow {
+		return leaveOut("no rule for a command waives this: " + decision.Reasons[0].Message)
+	}
+	return t
+}
+
+func (im *importer) restriction(rule *agentrules.Rule) translation {
+	t, text := translation{fate: carried}, strings.TrimSuffix(rule.Pattern, " *")
+	switch {
+	case rule.Prefix:
+		text = agentrules.JoinWords(rule.Words)
+	case rule.Exact:
+		t.fate, t.why = widened, "it now also holds with more arguments"
+	case strings.HasPrefix(text, "*"):
+		return leaveOut("a rule's match starts with its program; the hook still enforces the agent's own rule")
+	default:
+		t.fate, t.why = narrowed, "a * now stays within one word; the hook still enforces the agent's own rule"
+	}
+	// Ours would read `rm -rf /*` as every absolute path.
+	if rule.Exact && strings.Contains(text, "*") {
+		return leaveOut("its * is meant literally; the hook still enforces the agent's own rule")
+	}
+	t.table = table("rule", rule, "match   = "+tomldoc.Quote(text))
+	return t
+}
+
+func fetch(rule *agentrules.Rule) translation {
+	lines := []string{`kind    = "connect"`, "target  = " + tomldoc.Quote(rule.Pattern)}
+	if rule.Verdict == effect.Allow {
+		lines = append(lines, `zone    = "internet"`)
+	}
+	return translation{fate: widened, why: "it now also holds for commands that name the host, such as curl", table: table("effect", rule, lines...)}
+}
+
+func mcp(rule *agentrules.Rule) translation {
+	server, tool, _ := strings.Cut(rule.Pattern, "/")
+	if strings.Contains(server, "*") {
+		return leaveOut("MCP rules name one server each")
+	}
+	key := fmt.Sprintf("mcp.servers.%s.%s", tomldoc.Key(server), rule.Verdict)
+	return translation{fate: carried, elements: map[string]string{key: tool}}
+}
+
+func (im *importer) path(rule *agentrules.Rule) translation {
+	home, workspace := im.preset.Paths.Home(), im.here.Workspace
+	absolute := strings.TrimSuffix(agentrules.Set{Home: home, Workspace: workspace}.Glob(rule), "/**")
+	if !filepath.IsAbs(absolute) || strings.ContainsAny(absolute, `?[{\`) {
+		return leaveOut("only * is special in our paths, and a relative one needs a project")
+	}
+	path, inWorkspace := absolute, false
+	if rest, err := filepath.Rel(workspace, absolute); err == nil && filepath.IsLocal(rest) {
+		path, inWorkspace = rest, true
+	} else if rest, ok := strings.CutPrefix(absolute, home+"/"); ok {
+		path = "~/" + rest
+	}
+	target := "target  = " + tomldoc.Quote(path)
+	switch {
+	case rule.Verdict == effect.Allow:
+		return im.opening(rule, absolute, path)
+	case rule.Tool == agentrules.Write:
+		return translation{fate: carried, table: table("effect", rule, `kind    = ["write", "delete"]`, target)}
+	case inWorkspace:
+		// As a secret it is hidden from project code too, and a search of the whole workspace still runs.
+		return translation{fate: carried, elements: map[string]string{"paths.secret": path},
+			table: table("effect", rule, `kind    = "read"`, `zone    = "secret"`, target)}
+	}
+	return translation{fate: carried, table: table("effect", rule, `kind    = "read"`, target)}
+}
+
+func (im *importer) opening(rule *agentrules.Rule, absolute, path string) translation {
+	kind := effect.Write
+	if rule.Tool == agentrules.Read {
+		kind = effect.Read
+	}
+	e := effect.Effect{Kind: kind, Target: absolute, Zone: im.preset.Paths.Classify(kind, absolute, false)}
+	switch decision := im.preset.Policy.Decide(effect.Line{Effects: []effect.Effect{e}}, true); {
+	case decision.Verdict == effect.Allow:
+		return translation{fate: needless, why: "the preset allows it"}
+	case e.Zone != effect.Outside:
+		return leaveOut(decision.Reasons[0].Message)
+	}
+	return translation{fate: widened, why: "it now holds for every command", elements: map[string]string{"paths." + string(kind): path}}
+}

@@ -1,0 +1,114 @@
+// Package clitest lets tests drive the built gatekeeper binary, from Go or from
+// testscript files.
+package clitest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
+)
+
+// Binary returns the path of gatekeeper, built from this checkout without cgo.
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// build keeps the binary in the checkout's ignored bin folder, where the go
+// command finds it up to date for every test package but the first.
+var build = sync.OnceValues(func() (string, error) {
+	_, source, _, _ := runtime.Caller(0)
+	root := filepath.Join(filepath.Dir(source), "..", "..")
+	dir := filepath.Join(root, "bin", "test")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	lock := flock.New(dir + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	// The go command touches a target that is up to date, and running daemons
+	// would take that for a new binary. So the one in use is a copy.
+	built, path := dir+".built", filepath.Join(dir, "gatekeeper")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", built, "./cmd/gatekeeper")
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building gatekeeper: %w\n%s", err, out)
+	}
+	return path, copyIfChanged(built, path)
+})
+
+func copyIfChanged(from, to string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if old, err := os.ReadFile(to); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	if err := os.WriteFile(to+".new", content, 0o755); err != nil {
+		return err
+	}
+	return os.Rename(to+".new", to)
+}
+
+// A Bed is a scratch home folder and workspace with gatekeeper on its PATH.
+type Bed struct {
+	*testbed.Bed
+	t testing.TB
+}
+
+// NewBed makes a bed. A daemon that starts in it is stopped when the test ends.
+func NewBed(t testing.TB, files map[string]string) *Bed {
+	t.Helper()
+	bed := &Bed{testbed.New(t, files), t}
+	for i, entry := range bed.Env {
+		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
+			bed.Env[i] = "PATH=" + filepath.Dir(Binary(t)) + string(os.PathListSeparator) + path
+		}
+	}
+	t.Cleanup(func() { _ = bed.Command("stop").Run() })
+	return bed
+}
+
+// Command prepares gatekeeper to run in the workspace.
+func (b *Bed) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(Binary(b.t), args...)
+	cmd.Dir, cmd.Env = b.Workspace, b.Env
+	return cmd
+}
+
+// An Outcome is what one call of gatekeeper printed, and how it ended.
+type Outcome struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// Gatekeeper runs gatekeeper in the workspace, with no input.
+func (b *Bed) Gatekeeper(args ...string) Outcome {
+	b.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := b.Command(args...)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var exit *exec.ExitError
+	if err := cmd.Run(); err != nil && !errors.As(err, &exit) {
+		b.t.Fatal(err)
+	}
+	return Outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
