@@ -21,8 +21,9 @@ var stages = map[string][]string{
 	"internal/sandbox":       {"effect", "internal/store/gitrepo"},
 }
 
-// Any stage may use these, which depend on nothing of the module.
-var leaves = []string{"internal/store/filecache", "internal/store/locations", "internal/lang/regexsample"}
+// Any stage may use these, which depend on nothing else of the module.
+var leaves = []string{"internal/store/filecache", "internal/store/locations", "internal/lang/regexsample",
+	"internal/store/beneath", "internal/store/environ", "internal/lang/shellword"}
 
 // The pipeline knows nothing of what calls it.
 var callers = []string{"cmd/gatekeeper", "internal/rpc/daemon", "internal/agents/hook"}
@@ -43,7 +44,7 @@ func dependencies(t *testing.T, name string) (own []string) {
 
 func TestImportsPointOneWay(t *testing.T) {
 	for _, leaf := range leaves {
-		if own := dependencies(t, leaf); own != nil {
+		if own := dependencies(t, leaf); slices.ContainsFunc(own, func(name string) bool { return !slices.Contains(leaves, name) }) {
 			t.Errorf("%s depends on %v", leaf, own)
 		}
 	}

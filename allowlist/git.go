@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -119,7 +120,7 @@ func (in *invocation) gitAlias(name word, args []word) {
 	g := in.gitContext()
 	value, ok := g.get("alias." + strings.ToLower(name.Text))
 	if !ok || strings.Contains(value, anything) || g.unsettled {
-		in.unknownWord(name, "has the subcommand "+quote(name.Text)+", which is neither in its spec nor an alias that can be read")
+		in.unknownWord(name, "has the subcommand "+shellword.Quote(name.Text)+", which is neither in its spec nor an alias that can be read")
 	}
 	if !ok || strings.Contains(value, anything) {
 		return

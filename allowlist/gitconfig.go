@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -84,7 +85,7 @@ func (in *invocation) checkGitSettings() {
 	for _, v := range in.env {
 		switch v.Name {
 		case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "HOME", "XDG_CONFIG_HOME", "GIT_COMMON_DIR":
-			if inherited, _ := lookupEnv(in.site.Env, v.Name); v.Value.Text != "/dev/null" && v.Value.Text != inherited {
+			if inherited := environ.Get(in.site.Env, v.Name); v.Value.Text != "/dev/null" && v.Value.Text != inherited {
 				in.projectCode("the git settings that "+v.Name+" names", v.Value)
 			}
 		case "GIT_CONFIG_PARAMETERS", "GIT_CONFIG_COUNT":

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -202,14 +203,5 @@ func (f *frame) variable(site *Site, name string) (string, bool) {
 			return plain(v.Value), true
 		}
 	}
-	return lookupEnv(site.Env, name)
-}
-
-func lookupEnv(env []string, name string) (string, bool) {
-	for _, entry := range slices.Backward(env) {
-		if len(entry) > len(name) && entry[len(name)] == '=' && entry[:len(name)] == name {
-			return entry[len(name)+1:], true
-		}
-	}
-	return "", false
+	return environ.Lookup(site.Env, name)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -177,11 +178,11 @@ func (in *invocation) goPath() string {
 	if in.render(in.args[1:]) != "env GOPATH" || len(in.env) > 0 {
 		return anything
 	}
-	if dir, _ := lookupEnv(in.site.Env, "GOPATH"); dir != "" {
+	if dir := environ.Get(in.site.Env, "GOPATH"); dir != "" {
 		return dir + "\n"
 	}
-	_, moved := lookupEnv(in.site.Env, "GOENV")
-	config, _ := lookupEnv(in.site.Env, "XDG_CONFIG_HOME")
+	_, moved := environ.Lookup(in.site.Env, "GOENV")
+	config := environ.Get(in.site.Env, "XDG_CONFIG_HOME")
 	settings, _ := readRegular(cmp.Or(config, in.expandHome("~/.config"))+"/go/env", maxFileSize)
 	if moved || strings.Contains(settings, "GOPATH") {
 		return anything

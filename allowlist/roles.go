@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -107,7 +108,7 @@ func (in *invocation) applyOperands() {
 		}
 	}
 	if len(operands) > 0 && known(operands[0]) {
-		in.unknownWord(operands[0], fmt.Sprintf("has the subcommand or operand %s, which its spec doesn't know", quote(operands[0].Text)))
+		in.unknownWord(operands[0], fmt.Sprintf("has the subcommand or operand %s, which its spec doesn't know", shellword.Quote(operands[0].Text)))
 	} else if len(operands) > 0 {
 		in.unknownWord(operands[0], "has an operand that is unknown until run time")
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -33,7 +34,7 @@ func (a *analysis) shell(f frame, text string, args []word) shellparse.Shell {
 // inherited gives the values of only those variables that say where things are.
 // Any other may be a secret, or differ by the time that the line runs.
 func (a *analysis) inherited(name string) (string, bool) {
-	value, ok := lookupEnv(a.site.Env, name)
+	value, ok := environ.Lookup(a.site.Env, name)
 	switch name {
 	case "HOME", "USER", "LOGNAME", "PATH", "TMPDIR", "GOPATH", "GOROOT", "CARGO_HOME", "JAVA_HOME", "VIRTUAL_ENV", "NVM_DIR",
 		"XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR":

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -64,7 +65,7 @@ func (f *frame) render(words []word) string {
 			text.WriteByte(' ')
 		}
 		if known(w) {
-			text.WriteString(quote(w.Text))
+			text.WriteString(shellword.Quote(w.Text))
 		} else {
 			text.WriteString(f.show(w))
 		}
@@ -87,11 +88,11 @@ func (f *frame) show(w word) string {
 
 // shellText writes a word so that a shell reads it back with the same parts unknown.
 func shellText(w word) string {
-	if w.Kind == shellparse.Pattern && !strings.ContainsFunc(w.Text, func(r rune) bool { return needsQuote(r) && !strings.ContainsRune("*?[]", r) }) {
+	if w.Kind == shellparse.Pattern && shellword.IsPlain("_"+withoutWildcards.Replace(w.Text)) {
 		return w.Text
 	}
 	if known(w) {
-		return quote(w.Text)
+		return shellword.Quote(w.Text)
 	}
 	hole := `"` + unknownVariable + `"`
 	if w.Splits {
@@ -100,21 +101,10 @@ func shellText(w word) string {
 	parts := strings.Split(strings.ReplaceAll(plain(w), token, anything), anything)
 	for i, known := range parts {
 		if known != "" {
-			parts[i] = quote(known)
+			parts[i] = shellword.Quote(known)
 		}
 	}
 	return strings.Join(parts, hole)
-}
-
-func quote(text string) string {
-	if text != "" && text[0] != '~' && !strings.ContainsFunc(text, needsQuote) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}
-
-func needsQuote(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("-_./=:,@%+^~", r)
 }
 
 func (f *frame) argument(w word) effect.Argument {
@@ -158,3 +148,5 @@ func splitQuoted(from word) (words []word, ok bool) {
 	}
 	return words, open == 0
 }
+
+var withoutWildcards = strings.NewReplacer("*", "_", "?", "_", "[", "_", "]", "_")

@@ -14,7 +14,7 @@ const pipeline = "git log --oneline -20 | grep -v Merge | sort | head -5"
 type bench struct {
 	root   string
 	rounds int
-	others  bool
+	others bool
 }
 
 func (b *bench) home() string   { return b.root + "/home" }

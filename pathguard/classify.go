@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // Zone says where a resolved path lies, whatever is done to it. It is never
@@ -112,7 +113,7 @@ func (g *Guard) ownZone(kind effect.Kind, path, folded string, base effect.Zone)
 // unlessOpened returns zone, unless the policy names the guarded root itself or
 // a part of it. An entry for a folder above doesn't open it.
 func (g *Guard) unlessOpened(zone effect.Zone, kind effect.Kind, path, root string) effect.Zone {
-	opens := func(p pattern) bool { return !p.glob && within(p.text, root) && within(path, p.text) }
+	opens := func(p pattern) bool { return !p.glob && beneath.Is(p.text, root) && beneath.Is(path, p.text) }
 	switch {
 	case slices.ContainsFunc(g.write, opens):
 		return effect.Writable
@@ -130,7 +131,7 @@ func (g *Guard) othersKeystore(folded string) bool {
 			_, rest, ok = strings.Cut(user, "/")
 		}
 	}
-	if !ok || within(folded, fold(g.home)) {
+	if !ok || beneath.Is(folded, fold(g.home)) {
 		return false
 	}
 	for dir := fold(g.home) + "/" + rest; len(dir) > len(g.home); dir = parentOf(dir) {
@@ -151,7 +152,7 @@ func (g *Guard) zoneBelow(kind effect.Kind, path, folded string, base effect.Zon
 		zone = effect.Protected
 	}
 	for _, f := range g.above[folded] {
-		inHome := within(f.path, g.home) && base != effect.Workspace
+		inHome := beneath.Is(f.path, g.home) && base != effect.Workspace
 		switch {
 		case f.zone != effect.Keystore:
 			if !looksOnly(kind) && zone != effect.Control && (inHome || f.private || exists(f.path)) {
@@ -171,16 +172,16 @@ func (g *Guard) zoneBelow(kind effect.Kind, path, folded string, base effect.Zon
 
 // vital reports whether deleting folded would take a home, a work tree or its history.
 func (g *Guard) vital(folded string) bool {
-	if within(fold(g.home), folded) {
+	if beneath.Is(fold(g.home), folded) {
 		return true
 	}
 	for _, tree := range g.trees {
-		if tree := fold(tree); within(tree, folded) || within(folded, tree) && holdsHistory(folded[len(tree):], "/.git") {
+		if tree := fold(tree); beneath.Is(tree, folded) || beneath.Is(folded, tree) && holdsHistory(folded[len(tree):], "/.git") {
 			return true
 		}
 	}
 	gitDir := fold(g.gitDir)
-	return gitDir != "" && (within(gitDir, folded) || holdsHistory(folded, gitDir))
+	return gitDir != "" && (beneath.Is(gitDir, folded) || holdsHistory(folded, gitDir))
 }
 
 func holdsHistory(folded, gitDir string) bool {
@@ -189,15 +190,15 @@ func holdsHistory(folded, gitDir string) bool {
 		return false
 	}
 	return inside == "" || inside == "/head" || inside == "/refs" || inside == "/refs/heads" || inside == "/packed-refs" ||
-		within(inside, "/objects") || within(inside, "/reftable")
+		beneath.Is(inside, "/objects") || beneath.Is(inside, "/reftable")
 }
 
 // kernelZone classifies /dev, and the parts of /proc that aren't plain system files.
 func (g *Guard) kernelZone(kind effect.Kind, path string, recursive bool) (effect.Zone, bool) {
 	switch {
-	case within(path, "/dev") && !within(path, "/dev/shm") && g.region(path) != effect.Workspace:
+	case beneath.Is(path, "/dev") && !beneath.Is(path, "/dev/shm") && g.region(path) != effect.Workspace:
 		return deviceZone(kind, path), true
-	case !within(path, "/proc"):
+	case !beneath.Is(path, "/proc"):
 		return "", false
 	case kind != effect.List && (path == "/proc/kcore" || path == "/proc/sysrq-trigger"):
 		return effect.Device, true

@@ -19,6 +19,7 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
@@ -139,7 +140,7 @@ func fold(path string) string {
 func canonical(path string) string {
 	const dataVolume = "/system/volumes/data"
 	path = filepath.Clean(path)
-	if runtime.GOOS == "darwin" && within(fold(path), dataVolume) {
+	if runtime.GOOS == "darwin" && beneath.Is(fold(path), dataVolume) {
 		return filepath.Clean("/" + path[len(dataVolume):])
 	}
 	return path

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // Tools look for these in each folder above a project, and many stop at one that
@@ -29,10 +30,10 @@ func isInherited(name string) bool {
 // keep their zone, so a command that names one is judged as for any file outside.
 func (g *Guard) inheritedSettings() (paths []string) {
 	dir := parentOf(g.workspace)
-	if !within(dir, g.home) {
+	if !beneath.Is(dir, g.home) {
 		dir = g.home
 	}
-	for ; within(dir, g.home) && dir != ""; dir = parentOf(dir) {
+	for ; beneath.Is(dir, g.home) && dir != ""; dir = parentOf(dir) {
 		for _, entry := range list(dir).entries {
 			if entry.kind == os.ModeDir || !isInherited(entry.name) {
 				continue

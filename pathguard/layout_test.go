@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
@@ -43,7 +44,7 @@ func TestLayout(t *testing.T) {
 	// Without mounts, nothing below a granted folder can be hidden.
 	for _, hidden := range layout.Hidden {
 		for _, open := range slices.Concat(layout.Readable, layout.Caches) {
-			if within(open, bed.Home) && within(hidden, open) {
+			if beneath.Is(open, bed.Home) && beneath.Is(hidden, open) {
 				t.Errorf("%s opens %s", open, hidden)
 			}
 		}
@@ -59,7 +60,7 @@ func TestLayoutLeavesScratchRepositoriesOpen(t *testing.T) {
 	bed.Shell("for d in build/_deps/lib tmp out/nested; do git init -q $d; touch $d/.envrc $d/.env; done; git worktree add -q temp/tree")
 	layout := guardOf(t, bed, Config{}).Layout()
 	for dir, want := range map[string]bool{"build/_deps/lib": false, "tmp": false, "out/nested": true, "temp/tree": true} {
-		if got := slices.ContainsFunc(layout.Protected, func(path string) bool { return within(path, bed.Path(dir)) }); got != want {
+		if got := slices.ContainsFunc(layout.Protected, func(path string) bool { return beneath.Is(path, bed.Path(dir)) }); got != want {
 			t.Errorf("%s: protected = %v in %q", dir, got, layout.Protected)
 		}
 	}
@@ -82,7 +83,7 @@ func TestNoKnownFolderOpensAKeystore(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, f := range guard.guarded {
-		if zone := guard.region(f.path); within(f.path, guard.home) && (f.private || f.zone == "keystore") && zone != "outside" {
+		if zone := guard.region(f.path); beneath.Is(f.path, guard.home) && (f.private || f.zone == "keystore") && zone != "outside" {
 			t.Errorf("%s lies in a %s folder", f.path, zone)
 		}
 	}

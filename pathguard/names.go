@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
@@ -77,7 +78,7 @@ func zoneByName(folded string) (zone effect.Zone) {
 		}
 		for i := range projectFiles {
 			file := &projectFiles[i]
-			if file.dir == "" && file.name == component || file.dir == component && within(rest, file.name) {
+			if file.dir == "" && file.name == component || file.dir == component && beneath.Is(rest, file.name) {
 				if zone = file.zone; zone == effect.Control {
 					return zone
 				}

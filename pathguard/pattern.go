@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // A pattern is one of the policy's paths. It stands for all that is below it too.
@@ -17,7 +19,7 @@ type pattern struct {
 func covers(patterns []pattern, path string) bool {
 	for _, p := range patterns {
 		if !p.glob {
-			if within(path, p.text) {
+			if beneath.Is(path, p.text) {
 				return true
 			}
 			continue
@@ -42,7 +44,7 @@ func (s *survey) policyPaths(entries []string, widens bool) (patterns []pattern,
 		}
 		roots, name := s.trees, strings.TrimSuffix(entry, "/")
 		switch {
-		case within(entry, "~"):
+		case beneath.Is(entry, "~"):
 			roots, name = []string{s.home}, name[1:]
 		case filepath.IsAbs(entry):
 			roots = []string{""}

@@ -183,11 +183,6 @@ func processFile(path string) (process, file string, ok bool) {
 	return process, file, true
 }
 
-// within reports whether path is root or lies below it.
-func within(path, root string) bool {
-	return strings.HasPrefix(path, root) && (len(path) == len(root) || path[len(root)] == '/' || root == "/")
-}
-
 // parentOf is filepath.Dir for a clean path, and "" above the root.
 func parentOf(path string) string {
 	switch i := strings.LastIndexByte(path, '/'); {

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
@@ -164,7 +165,7 @@ func (g *Guard) protect(l *Layout, path string) {
 		return
 	}
 	for _, resolve := range [...]func(dir, name string) (string, error){ResolveParent, Resolve} {
-		if resolved, err := resolve("", path); err == nil && g.changeable(resolved) && g.regions[resolved] != effect.Workspace && !within(g.workspace, resolved) {
+		if resolved, err := resolve("", path); err == nil && g.changeable(resolved) && g.regions[resolved] != effect.Workspace && !beneath.Is(g.workspace, resolved) {
 			l.Protected = append(l.Protected, resolved)
 		}
 	}

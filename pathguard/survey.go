@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
@@ -150,11 +151,11 @@ func (s *survey) addGuarded(path string, zone effect.Zone, private bool) {
 }
 
 func (s *survey) addFixed(f fixed) {
-	if tooWide(f.path, s.home) || s.regions[f.path] == effect.Temp || within(f.path, "/dev") && !within(f.path, "/dev/shm") {
+	if tooWide(f.path, s.home) || s.regions[f.path] == effect.Temp || beneath.Is(f.path, "/dev") && !beneath.Is(f.path, "/dev/shm") {
 		return
 	}
 	// A hook folder or a variable may name the workspace, which must stay usable.
-	if f.zone == effect.Protected && within(s.workspace, f.path) {
+	if f.zone == effect.Protected && beneath.Is(s.workspace, f.path) {
 		return
 	}
 	folded := fold(f.path)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 )
 
@@ -25,7 +26,7 @@ func (s *survey) resolve(path string, watch bool) (resolved string, trusted bool
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	if filepath.Clean(path) == path && !within(path, "/proc") && !within(path, "/dev") && s.linkFree(path) {
+	if filepath.Clean(path) == path && !beneath.Is(path, "/proc") && !beneath.Is(path, "/dev") && s.linkFree(path) {
 		for dir := parentOf(path); watch && dir != ""; dir = parentOf(dir) {
 			if s.nodes[dir].folder {
 				s.watchIfOurs(dir)
@@ -75,7 +76,7 @@ func (s *survey) node(path string) node {
 func (s *survey) unlisted(path string) bool {
 	dir := parentOf(path)
 	// On macOS a name that is listed in another case is still there.
-	if !within(dir, s.home) || runtime.GOOS == "darwin" {
+	if !beneath.Is(dir, s.home) || runtime.GOOS == "darwin" {
 		return false
 	}
 	l, known := s.listings[dir]
@@ -89,7 +90,7 @@ func (s *survey) unlisted(path string) bool {
 
 // watchIfOurs leaves out the system's folders, whose links only root can change.
 func (s *survey) watchIfOurs(path string) {
-	if _, known := s.watched[path]; !known && (within(path, s.home) || s.region(path) == effect.Workspace) {
+	if _, known := s.watched[path]; !known && (beneath.Is(path, s.home) || s.region(path) == effect.Workspace) {
 		s.watch(path)
 	}
 }

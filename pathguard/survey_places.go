@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
@@ -100,7 +101,7 @@ func (s *survey) readToolSettings() {
 			key, value, _ := strings.Cut(line, "=")
 			key, value = strings.TrimSpace(key), strings.Trim(value, " \t\r\n\"'")
 			if variable := prefix + strings.ReplaceAll(key, "-", "_"); listed(keys, key) && s.variables[variable] == "" {
-				if within(value, "~") {
+				if beneath.Is(value, "~") {
 					value = s.home + value[1:]
 				}
 				s.variables[variable] = strings.ReplaceAll(value, "${HOME}", s.home)
@@ -201,7 +202,7 @@ func (s *survey) addGitFiles(repo *gitrepo.Repo) {
 	}
 	for _, entry := range config.Entries() {
 		if entry.Scope == gitrepo.Global && listed("core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir", entry.Key) {
-			if within(entry.Value, "~") {
+			if beneath.Is(entry.Value, "~") {
 				entry.Value = s.home + entry.Value[1:]
 			}
 			s.addRegion(entry.Value, effect.System)

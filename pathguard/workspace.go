@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
@@ -45,7 +46,7 @@ func FindWorkspace(start, home string) (string, error) {
 
 // tooWide reports whether opening up dir would open up the home folder.
 func tooWide(dir, home string) bool {
-	return within(fold(home), fold(dir))
+	return beneath.Is(fold(home), fold(dir))
 }
 
 // listed reports whether name is one of the words in list.

@@ -53,7 +53,7 @@ type trial struct {
 	consequences []effect.Reason
 	grant        effect.Grant
 	// code holds the effects that run what nobody has read, and leases what they might misuse.
-	code  []*effect.Effect
+	code   []*effect.Effect
 	leases []lease
 	// lifters need the line to run unconfined. Nil stands for the caller.
 	lifters []*effect.Command

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
@@ -165,7 +166,7 @@ func (rule *EffectRule) fits(e *effect.Effect, zone effect.Zone) bool {
 		strict := rule.Verdict != effect.Allow
 		switch {
 		case isPath(e.Kind):
-			return pathFits(target, e.Target) || strict && e.Recursive && e.Target != "" && within(e.Target, target)
+			return pathFits(target, e.Target) || strict && e.Recursive && e.Target != "" && beneath.Is(target, e.Target)
 		case e.Kind == effect.Connect && strict:
 			return hostsOverlap(target, e.Target)
 		case e.Kind == effect.Connect:

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // tempRoot stands for all temp folders in a grant, as the workspace's root does
@@ -90,7 +91,7 @@ func (t *trial) grantWrite(e *effect.Effect) {
 		g.Write = append(g.Write, t.p.Paths.Write...)
 	default:
 		g.Write = append(g.Write, e.Target)
-		if within(t.p.Workspace, e.Target) {
+		if beneath.Is(e.Target, t.p.Workspace) {
 			t.grantWorkspace()
 		}
 	}

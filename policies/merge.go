@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // A standing says what a layer may do to those before it.
@@ -154,7 +155,7 @@ func (m *merger) forbiddenHost(l layer, hostOrPort any) string {
 // forbiddenPath is for a grant that names a path, which opens it even if it is a secret.
 func (m *merger) forbiddenPath(l layer, kind effect.Kind, path string) string {
 	switch {
-	case within(m.p.Workspace, path):
+	case beneath.Is(path, m.p.Workspace):
 		return m.forbidden(l, kind, path, effect.Secret, effect.Protected)
 	case strings.Contains(path, "/."):
 		return m.forbidden(l, kind, path, effect.Outside, effect.Secret, effect.Keystore)

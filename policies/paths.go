@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 func (r *reader) expandHome(text string) string {
@@ -29,11 +31,11 @@ func (r *reader) resolve(path string) string {
 	parent := r.resolve(filepath.Dir(path))
 	path = filepath.Join(parent, filepath.Base(path))
 	for _, folder := range [...]string{r.workspace, tempRoot, "/var/tmp", "/dev/shm"} {
-		if within(folder, parent) {
+		if beneath.Is(parent, folder) {
 			return path
 		}
 	}
-	if slices.ContainsFunc(r.writable, func(folder string) bool { return within(folder, parent) }) {
+	if slices.ContainsFunc(r.writable, func(folder string) bool { return beneath.Is(parent, folder) }) {
 		return path
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
@@ -51,5 +53,5 @@ func (r *reader) resolveAll(paths []string) []string {
 
 // inScope reports whether the workspace lies in one of projects, or there are none.
 func (r *reader) inScope(projects []string) bool {
-	return len(projects) == 0 || slices.ContainsFunc(projects, func(folder string) bool { return within(r.resolve(folder), r.workspace) })
+	return len(projects) == 0 || slices.ContainsFunc(projects, func(folder string) bool { return beneath.Is(r.workspace, r.resolve(folder)) })
 }

@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // glob reports whether text fits a pattern in which * stands for any text.
@@ -23,16 +25,10 @@ func glob(pattern, text string) bool {
 	return false
 }
 
-// within reports whether path is folder or lies below it.
-func within(folder, path string) bool {
-	rest, ok := strings.CutPrefix(path, folder)
-	return ok && folder != "" && (rest == "" || rest[0] == '/' || folder == "/")
-}
-
 // pathFits reports whether path, or a folder above it, fits pattern. /**/ may stand for one slash.
 func pathFits(pattern, path string) bool {
 	if !strings.Contains(pattern, "*") {
-		return within(pattern, path)
+		return beneath.Is(path, pattern)
 	}
 	return glob(pattern, path) || glob(pattern+"/*", path) ||
 		strings.Contains(pattern, "/**/") && pathFits(strings.Replace(pattern, "/**/", "/", 1), path)

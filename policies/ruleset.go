@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // A ruleSet is rules that compete with each other, each list in order of precedence.
@@ -166,7 +167,7 @@ func (rule *Rule) lists(e *effect.Effect, zone effect.Zone) bool {
 	opens := func(path string) bool {
 		switch zone {
 		case effect.Outside, effect.System, effect.Cache, effect.Readable:
-			return within(path, e.Target)
+			return beneath.Is(e.Target, path)
 		case effect.Secret, effect.Protected:
 			return path == e.Target
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
@@ -18,7 +19,7 @@ import (
 // and the sandbox hides their files; this check also stops a script that runs
 // with no sandbox, though not one that sets out to get round it.
 func personalDirs(env []string) (locations.Dirs, error) {
-	if locations.Getenv(env, InsideVariable) != "" {
+	if environ.Get(env, InsideVariable) != "" {
 		return locations.Dirs{}, errors.New("a command that gatekeeper runs can't do this: ask the user to, in a terminal of their own")
 	}
 	return locations.For(env)

@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
@@ -55,7 +57,7 @@ func mayCheckOut(path string) bool {
 }
 
 func (r *run) isOtherWorktree(path string) bool {
-	if !filepath.IsAbs(path) || strings.HasPrefix(r.ruling.Workspace+"/", path+"/") {
+	if !filepath.IsAbs(path) || beneath.Is(r.ruling.Workspace, path) {
 		return false
 	}
 	repo := gitrepo.At(path)
@@ -94,7 +96,7 @@ func (r *run) explainCheckout() (notes []string) {
 	if len(askable.Write) > 0 {
 		args := client.RunOptions{Extra: askable}.Args()
 		args = append(args[:len(args)-1], "git", "restore")
-		notes = append(notes, "to take git's version, ask for it with: gatekeeper run "+client.ShellWords(append(args, askable.Write...)))
+		notes = append(notes, "to take git's version, ask for it with: gatekeeper run "+shellword.Join(append(args, askable.Write...)...))
 	}
 	if len(denied) > 0 {
 		notes = append(notes, fmt.Sprintf("only the user can update %s: ask them to finish this step in a terminal of their own", strings.Join(denied, ", ")))

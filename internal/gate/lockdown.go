@@ -11,6 +11,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
@@ -74,7 +75,7 @@ func (g *Gate) recordAct(dirs locations.Dirs, tool, act string, verdict effect.V
 
 func (r *Ruling) heedLockdown() error {
 	locked, err := LockedDown(r.site.dirs)
-	if errors.Is(err, fs.ErrPermission) && locations.Getenv(r.request.Env, InsideVariable) != "" {
+	if errors.Is(err, fs.ErrPermission) && environ.Get(r.request.Env, InsideVariable) != "" {
 		// Our own sandbox hides the file, and a lockdown would have ended this process.
 		return nil
 	}

@@ -5,9 +5,9 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -147,5 +147,5 @@ func (r *Ruling) requestLine(extra effect.Grant) string {
 		command = "THE SAME COMMAND"
 	}
 	args := client.RunOptions{Extra: extra}.Args()
-	return "gatekeeper run " + client.ShellWords(args[:len(args)-1]) + " '" + strings.ReplaceAll(command, "'", `'\''`) + "'"
+	return "gatekeeper run " + shellword.Join(args[:len(args)-1]...) + " " + shellword.Enclose(command)
 }

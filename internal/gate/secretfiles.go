@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
@@ -44,7 +45,7 @@ func copies(effects []effect.Effect, secret string) bool {
 		switch {
 		case e.Kind == effect.Read && e.Zone != effect.Stream && (e.Recursive || !isGit(e.Command)): // any path may hold a link to it
 			return true
-		case !strings.HasPrefix(secret, strings.TrimSuffix(e.Target, "/")+"/") || e.Target == "" || removesWorktree(e.Command):
+		case !beneath.Is(secret, e.Target) || secret == e.Target || removesWorktree(e.Command):
 			return false
 		case isGit(e.Command) && !e.Recursive: // it stays out of the work trees below its own
 			repo := gitrepo.Find(filepath.Dir(secret))

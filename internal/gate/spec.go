@@ -15,7 +15,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/credentials"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -122,7 +123,7 @@ func confine(spec *sandbox.Spec, s *site, layout pathguard.Layout, grant effect.
 // hide closes those of the files that the command could read so far.
 func hide(spec *sandbox.Spec, files []string) {
 	for _, file := range files {
-		holds := func(path string) bool { return path == file || strings.HasPrefix(file, path+"/") }
+		holds := func(path string) bool { return beneath.Is(file, path) }
 		if slices.ContainsFunc(spec.Read, holds) && !slices.ContainsFunc(spec.Hide, holds) {
 			spec.Read = slices.DeleteFunc(spec.Read, func(path string) bool { return path == file })
 			spec.Hide = append(slices.Clip(spec.Hide), file)
@@ -146,7 +147,7 @@ func openCaches(spec *sandbox.Spec, s *site, layout pathguard.Layout) error {
 	}
 	spec.Write = append(spec.Write, dir)
 	// Cargo keeps its settings, such as a mirror, in the folder that is its cache.
-	settings := filepath.Join(cmp.Or(locations.Getenv(spec.Env, "CARGO_HOME"), filepath.Join(s.dirs.Home, ".cargo")), "config.toml")
+	settings := filepath.Join(cmp.Or(environ.Get(spec.Env, "CARGO_HOME"), filepath.Join(s.dirs.Home, ".cargo")), "config.toml")
 	if root, err := os.OpenRoot(dir); err == nil {
 		_ = root.Mkdir("cargo", 0o700)
 		_ = root.Symlink(settings, "cargo/config.toml")

@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/warden"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 func (s *Spec) validate() error {
@@ -36,15 +37,6 @@ func (s *Spec) validate() error {
 	return nil
 }
 
-func (s *Spec) getenv(name string) string {
-	for _, entry := range slices.Backward(s.Env) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 // environment lets later entries win, and drops what would have bash read a
 // start-up file of the caller's or skip the sandbox's own.
 func (s *Spec) environment(more ...string) []string {
@@ -61,7 +53,7 @@ func (s *Spec) environment(more ...string) []string {
 
 // findBash prefers the system's, and never takes one that commands could have written.
 func (s *Spec) findBash() (string, error) {
-	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(s.getenv("PATH"))...) {
+	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(environ.Get(s.Env, "PATH"))...) {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, "bash"))
 		isSystem := dir == "/usr/bin" || dir == "/bin"
 		if err == nil && filepath.IsAbs(dir) && (isSystem || !s.couldHaveWritten(path)) {
@@ -78,7 +70,7 @@ func (s *Spec) makeTempDir() (string, error) {
 		return s.TempDir, errors.Join(os.MkdirAll(filepath.Dir(s.TempDir), 0o700), makePrivateDir(s.TempDir))
 	}
 	var failures []error
-	for _, base := range []string{s.getenv("TMPDIR"), "/tmp", "/var/tmp"} {
+	for _, base := range []string{environ.Get(s.Env, "TMPDIR"), "/tmp", "/var/tmp"} {
 		if !filepath.IsAbs(base) {
 			continue
 		}

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
@@ -128,14 +128,7 @@ func (l *lender) lendFiles(bundle Bundle) {
 	l.Socket(bundle.Socket)
 }
 
-// quote spells words for a POSIX shell.
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}
-
 // script returns a program that runs words with its own arguments added.
-func script(words ...string) string { return "#!/bin/sh\nexec " + quote(words...) + ` "$@"` + "\n" }
+func script(words ...string) string {
+	return "#!/bin/sh\nexec " + shellword.JoinForAnyShell(words...) + ` "$@"` + "\n"
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/access/registries"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
@@ -51,7 +52,7 @@ func (l *lender) lendGit(ctx context.Context) error {
 	l.Serve(passwordService, helper.serve)
 	l.GitConfig = append(l.GitConfig,
 		lease.Setting{Key: "credential.helper"}, // an empty value clears the list
-		lease.Setting{Key: "credential.helper", Value: "!" + quote(l.Program, passwordCommand)})
+		lease.Setting{Key: "credential.helper", Value: "!" + shellword.JoinForAnyShell(l.Program, passwordCommand)})
 	if slices.Contains(l.lent, "ssh") {
 		return nil
 	}

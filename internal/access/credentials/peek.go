@@ -8,7 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // Peeks returns an effect for each place at which a line could see a secret of
@@ -122,7 +122,7 @@ func (s *peekSearch) searchText(text string, found func(span effect.Span, does s
 // mayBeLent reports whether a variable was scrubbed, and so could come back with a bundle.
 func (s *peekSearch) mayBeLent(name string) bool {
 	return name == "GH_TOKEN" || name == "GH_ENTERPRISE_TOKEN" ||
-		locations.Getenv(s.callerEnv, name) != locations.Getenv(s.env, name) && !strings.HasSuffix(name, "_PROFILE") && !strings.HasSuffix(name, "_REGION")
+		environ.Get(s.callerEnv, name) != environ.Get(s.env, name) && !strings.HasSuffix(name, "_PROFILE") && !strings.HasSuffix(name, "_REGION")
 }
 
 // isProjectCode reports whether c is, or is called by, code that the policy has judged as such.

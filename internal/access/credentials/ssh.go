@@ -11,6 +11,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 )
 
 // An sshLease is the configuration that ssh gets in place of ~/.ssh. It holds the
@@ -65,7 +66,7 @@ func (l *lender) lendSSH(ctx context.Context, hosts []string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	l.Setenv("GIT_SSH_COMMAND", quote(program, "-F", file))
+	l.Setenv("GIT_SSH_COMMAND", shellword.JoinForAnyShell(program, "-F", file))
 	l.Setenv("GIT_SSH_VARIANT", "ssh")
 	l.Sockets = append(l.Sockets, socket)
 	stop, err := s.agent.start(socket)
@@ -215,7 +216,7 @@ func (s *sshLease) addKey(ctx context.Context, key string) error {
 }
 
 func (s *sshLease) tunnelTo(hostAndPort string) string {
-	return strings.ReplaceAll(quote(s.Program), "%", "%%") + " " + tunnelCommand + " " + hostAndPort
+	return strings.ReplaceAll(shellword.JoinForAnyShell(s.Program), "%", "%%") + " " + tunnelCommand + " " + hostAndPort
 }
 
 func (s *sshLease) set(key, value string) {

@@ -12,7 +12,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // tunnel answers CONNECT.
@@ -121,7 +121,7 @@ func (t *Tunnel) Relay(in io.Reader, out io.Writer) error {
 
 // Dial opens a tunnel from inside the sandbox, through the proxy that env names.
 func Dial(ctx context.Context, env []string, hostPort string) (*Tunnel, error) {
-	address, err := url.Parse(locations.Getenv(env, proxyVariable))
+	address, err := url.Parse(environ.Get(env, proxyVariable))
 	if err != nil || address.Host == "" {
 		return nil, errors.New(proxyVariable + " is not set: this only works in a command that gatekeeper runs")
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/net/proxy"
 
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // An Upstream is the user's own proxy. The zero Upstream is none.
@@ -27,7 +27,7 @@ type Upstream struct {
 // UpstreamOf reads the usual variables. Where env names no proxy, fallback is used.
 func UpstreamOf(env []string, fallback string) Upstream {
 	get := func(name string) string {
-		return cmp.Or(locations.Getenv(env, name), locations.Getenv(env, strings.ToUpper(name)))
+		return cmp.Or(environ.Get(env, name), environ.Get(env, strings.ToUpper(name)))
 	}
 	return Upstream{
 		HTTP:   cmp.Or(get("http_proxy"), get("all_proxy"), fallback),

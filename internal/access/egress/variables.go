@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // proxyVariable is for gatekeeper's own programs inside the sandbox, which must
@@ -56,7 +56,7 @@ func (p *Proxy) Variables(address net.Addr, env []string) []string {
 	set(ownServers, "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
 
-	extend := func(name, options string) { set(strings.TrimSpace(locations.Getenv(env, name)+" "+options), name) }
+	extend := func(name, options string) { set(strings.TrimSpace(environ.Get(env, name)+" "+options), name) }
 	host, port, _ := net.SplitHostPort(address.String())
 	extend("JAVA_TOOL_OPTIONS", fmt.Sprintf("-Dhttp.proxyHost=%[1]s -Dhttp.proxyPort=%[2]s -Dhttps.proxyHost=%[1]s -Dhttps.proxyPort=%[2]s", host, port))
 	extend("MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true")

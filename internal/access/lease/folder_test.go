@@ -16,7 +16,7 @@ func TestOnlyAbandonedFoldersAreRemoved(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, tidy := range map[string]func(){
-		"a sweep":       func() { Sweep(scratch) },
+		"a sweep":        func() { Sweep(scratch) },
 		"the next lease": func() { _, _ = next.PrivateDir() },
 	} {
 		abandoned, other := filepath.Join(scratch, "l1", "l"), filepath.Join(scratch, "logs")

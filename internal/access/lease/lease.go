@@ -11,7 +11,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // A Lease is filled in by the registries and credential bundles that a command was granted.
@@ -52,7 +52,7 @@ type Setting struct{ Key, Value string }
 // GitVariables spells settings as variables that add to those in env.
 func GitVariables(env []string, settings ...Setting) (variables []string) {
 	var count int
-	_, _ = fmt.Sscan(locations.Getenv(env, "GIT_CONFIG_COUNT"), &count)
+	_, _ = fmt.Sscan(environ.Get(env, "GIT_CONFIG_COUNT"), &count)
 	for _, setting := range settings {
 		variables = append(variables,
 			fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, setting.Key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, setting.Value))
@@ -65,7 +65,7 @@ func GitVariables(env []string, settings ...Setting) (variables []string) {
 }
 
 // Getenv returns a variable as the command will have it.
-func (l *Lease) Getenv(name string) string { return locations.Getenv(l.Env, name) }
+func (l *Lease) Getenv(name string) string { return environ.Get(l.Env, name) }
 
 // Setenv sets one of the command's variables.
 func (l *Lease) Setenv(name, value string) {

@@ -17,8 +17,9 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/envscrub"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 const maxFileSize = 4 << 20
@@ -36,15 +37,15 @@ type User struct {
 // NewUser takes the caller's environment and the resolved folders that commands
 // can write. One that holds the home folder is left out: nothing would remain.
 func NewUser(env, writable []string) *User {
-	u := &User{Home: filepath.Clean(locations.Getenv(env, "HOME")), CallerEnv: env}
+	u := &User{Home: filepath.Clean(environ.Get(env, "HOME")), CallerEnv: env}
 	home := resolve(u.Home)
-	u.writable = slices.DeleteFunc(slices.Clone(writable), func(root string) bool { return root == "" || isBelow(home, root) })
+	u.writable = slices.DeleteFunc(slices.Clone(writable), func(root string) bool { return root == "" || beneath.Is(home, root) })
 	u.env = sync.OnceValue(u.cleanEnv)
 	return u
 }
 
 // Getenv returns a variable as the caller has it.
-func (u *User) Getenv(name string) string { return locations.Getenv(u.CallerEnv, name) }
+func (u *User) Getenv(name string) string { return environ.Get(u.CallerEnv, name) }
 
 // Path expands a leading "~/", "$NAME" or "$NAME/". It returns "" where the variable is not set.
 func (u *User) Path(name string) string {
@@ -81,7 +82,7 @@ func (u *User) Owns(path string) bool {
 	}
 	forms := []string{filepath.Clean(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), resolve(path)}
 	return !slices.ContainsFunc(u.writable, func(root string) bool {
-		return slices.ContainsFunc(forms, func(form string) bool { return isBelow(form, root) })
+		return slices.ContainsFunc(forms, func(form string) bool { return beneath.Is(form, root) })
 	})
 }
 
@@ -105,7 +106,7 @@ func (u *User) ReadFile(path string) string {
 }
 
 // SearchPath is the caller's PATH, less the folders that commands can write.
-func (u *User) SearchPath() string { return locations.Getenv(u.env(), "PATH") }
+func (u *User) SearchPath() string { return environ.Get(u.env(), "PATH") }
 
 // Find returns the user's own program of that name, or "".
 func (u *User) Find(program string) string {
@@ -186,8 +187,4 @@ func resolve(path string) string {
 		return filepath.Join(resolve(parent), filepath.Base(path))
 	}
 	return path
-}
-
-func isBelow(path, root string) bool {
-	return path == root || root == "/" || strings.HasPrefix(path, root+"/")
 }

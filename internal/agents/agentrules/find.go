@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 // WithFiles lists the agents that keep rules in files. Copilot takes its own as arguments.
@@ -25,7 +25,7 @@ func Find(agent Agent, env []string, workspace string) []string {
 }
 
 func candidates(agent Agent, env []string, workspace string) (paths []string) {
-	variable := func(name string) string { return locations.Getenv(env, name) }
+	variable := func(name string) string { return environ.Get(env, name) }
 	home := variable("HOME")
 	in := func(dir string, names ...string) {
 		for _, name := range names {
@@ -97,14 +97,14 @@ func matching(pattern string) (paths []string) {
 // costs one stat. The error tells of files that couldn't be read; the Set then
 // holds the rules of the others.
 func Load(agent Agent, env []string, workspace string) (Set, error) {
-	s := Set{Agent: agent, Home: filepath.Clean(locations.Getenv(env, "HOME")), Workspace: workspace}
+	s := Set{Agent: agent, Home: filepath.Clean(environ.Get(env, "HOME")), Workspace: workspace}
 	var errs []error
 	for _, path := range candidates(agent, env, workspace) {
 		errs = append(errs, s.addFile(path))
 	}
 	if agent == OpenCode {
-		errs = append(errs, s.addText("OPENCODE_CONFIG_CONTENT", locations.Getenv(env, "OPENCODE_CONFIG_CONTENT")))
-		if permission := locations.Getenv(env, "OPENCODE_PERMISSION"); permission != "" {
+		errs = append(errs, s.addText("OPENCODE_CONFIG_CONTENT", environ.Get(env, "OPENCODE_CONFIG_CONTENT")))
+		if permission := environ.Get(env, "OPENCODE_PERMISSION"); permission != "" {
 			errs = append(errs, s.addText("OPENCODE_PERMISSION", `{"permission":`+permission+"}"))
 		}
 	}

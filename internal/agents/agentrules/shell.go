@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 )
 
 // A call is one simple command as the agents see it: text, with nothing expanded.
@@ -76,12 +78,13 @@ func unquote(parts []syntax.WordPart, source func(syntax.Node) string, quoted bo
 	return word.String()
 }
 
-// JoinWords writes words as a shell command, quoting those that need it.
+// JoinWords writes words as a shell command, as a person would type it into a rule:
+// a tilde or braces stay bare.
 func JoinWords(words []string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
 		if word == "" || strings.ContainsAny(word, " \t\n\"'`$\\;&|<>()*?[#!") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+			quoted[i] = shellword.Enclose(word)
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 func claudeCode() *adapter {
@@ -50,7 +50,7 @@ func decodeClaude(c *call, payload object) (err error) {
 		c.finished, err = isAfter(payload, "PreToolUse", "PostToolUse")
 	}
 	c.decodeCommon(payload)
-	c.root = cmp.Or(locations.Getenv(c.Env, "CLAUDE_PROJECT_DIR"), c.dir)
+	c.root = cmp.Or(environ.Get(c.Env, "CLAUDE_PROJECT_DIR"), c.dir)
 	// Claude Code only leaves a removed directory when it next runs a command, so refusing would strand it.
 	if _, missing := os.Stat(c.dir); missing != nil && c.dir != "" {
 		c.lostDir, c.dir = c.dir, c.root

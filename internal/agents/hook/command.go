@@ -8,7 +8,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 const planMode = "plan"
@@ -44,7 +44,7 @@ func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *
 		return nil, nil, err
 	}
 	// The agent may give its commands fewer variables than its hooks.
-	policy := locations.Getenv(c.Env, "GATEKEEPER_POLICY")
+	policy := environ.Get(c.Env, "GATEKEEPER_POLICY")
 	if run.Policy != "" && run.Policy != policy {
 		ruling.Tighten(effect.Reason{Verdict: effect.Deny, Effect: effect.Tamper, Rule: "tamper", Words: "--policy",
 			Message: "the command chooses its own policy", Advice: "Give the command without --policy."})

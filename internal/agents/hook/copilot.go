@@ -12,8 +12,8 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
 func copilot() *adapter {
@@ -61,7 +61,7 @@ func decodeCopilot(c *call, payload object) (err error) {
 		c.output = payload.object("toolResult")["textResultForLlm"]
 	}
 	c.input, c.session = toolInput(args), cmp.Or(payload.text("sessionId"), payload.text("session_id"))
-	c.root = cmp.Or(locations.Getenv(c.Env, "COPILOT_PROJECT_DIR"), c.dir)
+	c.root = cmp.Or(environ.Get(c.Env, "COPILOT_PROJECT_DIR"), c.dir)
 	c.background = c.input.text("mode") == "async" || c.input["detach"] == true
 	switch c.tool {
 	case "bash":

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // cursor follows Cursor's documentation, and has not been tried with Cursor.
@@ -70,7 +71,7 @@ func decodeCursor(c *call, payload object) (err error) {
 	// Of several open folders, the call belongs to the one that it is in.
 	for _, root := range roots {
 		for _, path := range append(c.input.texts("file_path", "path"), "") {
-			if strings.HasPrefix(below(c.dir, path)+"/", root+"/") && (path != "" || c.class == shell) {
+			if beneath.Is(below(c.dir, path), root) && (path != "" || c.class == shell) {
 				c.root = root
 			}
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 func gemini() *adapter {
@@ -54,7 +54,7 @@ func decodeGemini(c *call, payload object) (err error) {
 		return err
 	}
 	c.decodeCommon(payload)
-	c.root = cmp.Or(locations.Getenv(c.Env, "GEMINI_PROJECT_DIR"), c.dir)
+	c.root = cmp.Or(environ.Get(c.Env, "GEMINI_PROJECT_DIR"), c.dir)
 	c.output = payload.object("tool_response")["llmContent"]
 	c.server = payload.object("mcp_context").text("server_name")
 	switch c.tool {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // openCode answers the plugin in setup/opencode.js.
@@ -79,9 +79,9 @@ func decodeOpenCode(c *call, payload object) error {
 }
 
 func openCodeData(env []string) string {
-	base := locations.Getenv(env, "XDG_DATA_HOME")
+	base := environ.Get(env, "XDG_DATA_HOME")
 	if !filepath.IsAbs(base) {
-		base = filepath.Join(locations.Getenv(env, "HOME"), ".local", "share")
+		base = filepath.Join(environ.Get(env, "HOME"), ".local", "share")
 	}
 	return filepath.Join(base, "opencode")
 }

@@ -59,14 +59,14 @@ func patchInCommand(text string) (dir, patch string, ok bool) {
 	first, body, _ := strings.Cut(strings.TrimRight(text, "\n"), "\n")
 	if rest, found := strings.CutPrefix(first, "cd "); found {
 		dir, first, _ = strings.Cut(rest, " && ")
-		if dir == "" || dir[0] == '-' || shellword.Quote(dir) != dir {
+		if dir == "" || dir[0] == '-' || shellword.JoinForAnyShell(dir) != dir {
 			return "", "", false
 		}
 	}
 	quoted, found := strings.CutPrefix(first, "apply_patch <<")
 	quoted = strings.TrimPrefix(quoted, " ")
 	end := strings.Trim(quoted, `'"`)
-	if !found || end == "" || shellword.Quote(end) != end || quoted != "'"+end+"'" && quoted != `"`+end+`"` {
+	if !found || end == "" || shellword.JoinForAnyShell(end) != end || quoted != "'"+end+"'" && quoted != `"`+end+`"` {
 		return "", "", false
 	}
 	patch, after, found := strings.Cut("\n"+body+"\n", "\n"+end+"\n")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // maxWrappers bounds unwrapping. What is left after it is judged as any other call of gatekeeper.
@@ -17,7 +17,7 @@ const maxWrappers = 8
 
 func (c *call) wrap(run client.RunOptions) string {
 	plain := func(run client.RunOptions) string {
-		return shellword.Join(append([]string{c.Program, "run"}, run.Args()...)...)
+		return shellword.JoinForAnyShell(append([]string{c.Program, "run"}, run.Args()...)...)
 	}
 	if c.agent.name == "claude-code" && !c.background {
 		return dress(run, plain)
@@ -57,14 +57,14 @@ func (c *call) unwrapOnce(run *client.RunOptions) (changed bool) {
 			continue
 		}
 		if typed.Dir != "" {
-			typed.Command = "cd -- " + shellword.Quote(typed.Dir) + " || exit\n" + typed.Command
+			typed.Command = "cd -- " + shellword.JoinForAnyShell(typed.Dir) + " || exit\n" + typed.Command
 		}
 		keepRequests(run, typed)
 		if strings.TrimSpace(text[:start]+text[end:]) == "" {
 			run.Command = typed.Command
 			return true
 		}
-		unwrapped.WriteString(text[copied:start] + shellword.Join("bash", "-c", typed.Command))
+		unwrapped.WriteString(text[copied:start] + shellword.JoinForAnyShell("bash", "-c", typed.Command))
 		copied = end
 	}
 	if copied > 0 {
@@ -118,7 +118,7 @@ func (c *call) typedRun(text string, words []*syntax.Word) (client.RunOptions, b
 			return client.RunOptions{}, false
 		}
 		if strings.HasPrefix(text[word.Pos().Offset():], "~/") {
-			args[i] = locations.Getenv(c.Env, "HOME") + args[i][1:]
+			args[i] = environ.Get(c.Env, "HOME") + args[i][1:]
 		}
 	}
 	if filepath.Base(args[0]) != "gatekeeper" && args[0] != c.Program {

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // A Site is the machine and project that an agent is set up for.
@@ -163,10 +163,10 @@ func (a *Agent) Present(site Site) bool {
 
 // Folder is where the agent keeps the user's settings.
 func (a *Agent) Folder(env []string) string {
-	if moved := locations.Getenv(env, a.variable); a.variable != "" && filepath.IsAbs(moved) {
+	if moved := environ.Get(env, a.variable); a.variable != "" && filepath.IsAbs(moved) {
 		return filepath.Join(moved, a.below)
 	}
-	return filepath.Join(locations.Getenv(env, "HOME"), a.folder)
+	return filepath.Join(environ.Get(env, "HOME"), a.folder)
 }
 
 func (a *Agent) hookFile(site Site, scope Scope) string {

@@ -16,7 +16,7 @@ import (
 // hookCommand ends in exit status 2 with a message whatever goes wrong, since
 // that alone is a refusal to every agent. A missing or killed hook is not.
 func (a *Agent) hookCommand(e event, program string) string {
-	command := shellword.Join(program, "hook", a.Name)
+	command := shellword.JoinForAnyShell(program, "hook", a.Name)
 	if e.name == promptEvent {
 		return command + " || : gatekeeper leaves the prompt to the user"
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
 	"github.com/gatekeeper/gatekeeper/internal/agents/jsonedit"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // A Level says how much a finding matters.
@@ -45,7 +45,7 @@ func (in *inspection) getenv(name string) string {
 	if strings.HasSuffix(name, "_PROJECT_DIR") {
 		return in.site.Workspace
 	}
-	return locations.Getenv(in.site.Env, name)
+	return environ.Get(in.site.Env, name)
 }
 
 // Inspect says whether the hook is installed, trusted, switched on and alone in rewriting.
@@ -151,7 +151,7 @@ func (in *inspection) checkCodex(scope Scope, hooks []byte, reinstall string) {
 // checkWrapperRule looks for a rule of the agent's that matches every wrapped command.
 func (in *inspection) checkWrapperRule() {
 	rules, _ := agentrules.Load(agentrules.Agent(in.Name), in.site.Env, in.site.Workspace)
-	wrapper := shellword.Join(findProgram(in.site.Env, in.site.Program), "run", "--hooked", "--agent", in.Name)
+	wrapper := shellword.JoinForAnyShell(findProgram(in.site.Env, in.site.Program), "run", "--hooked", "--agent", in.Name)
 	switch rule := rules.Command(wrapper + " -- true"); {
 	case rule == nil:
 	case rule.Verdict != effect.Allow && in.Name == "opencode":

@@ -107,7 +107,7 @@ commandPrefix = %s
 decision = "allow"
 priority = 0
 modes = ["default", "autoEdit"]
-`, ownMark, quoteJSON(shellword.Join(program, "run", "--hooked", "--agent", "gemini")))
+`, ownMark, quoteJSON(shellword.JoinForAnyShell(program, "run", "--hooked", "--agent", "gemini")))
 }
 
 // quoteJSON makes a string that JSON, JavaScript and TOML all read.

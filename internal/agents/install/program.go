@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // ownPath is the path by which hooks should call this binary. It prefers the
@@ -26,7 +26,7 @@ func findProgram(env []string, name string) string {
 	candidates := []string{name}
 	if !strings.Contains(name, "/") {
 		candidates = nil
-		for _, dir := range filepath.SplitList(locations.Getenv(env, "PATH")) {
+		for _, dir := range filepath.SplitList(environ.Get(env, "PATH")) {
 			candidates = append(candidates, filepath.Join(dir, name))
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
@@ -75,7 +76,7 @@ func examineSandbox(support sandbox.Support) (findings []install.Finding) {
 
 func examineDaemon(env []string, dirs locations.Dirs) install.Finding {
 	const without = "calls are slower, and background jobs end with their command"
-	if locations.Getenv(env, "GATEKEEPER_NO_DAEMON") != "" {
+	if environ.Get(env, "GATEKEEPER_NO_DAEMON") != "" {
 		return finding(install.Warning, "turned off: "+without, "unset GATEKEEPER_NO_DAEMON")
 	}
 	if err := dirs.CheckSocket(); err != nil {

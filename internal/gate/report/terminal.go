@@ -9,7 +9,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
@@ -28,7 +28,7 @@ type Style struct {
 
 // Colours reports whether out should get colour: it is a terminal, and NO_COLOR is unset.
 func Colours(out *os.File, env []string) bool {
-	return locations.Getenv(env, "NO_COLOR") == "" && locations.Getenv(env, "TERM") != "dumb" &&
+	return environ.Get(env, "NO_COLOR") == "" && environ.Get(env, "TERM") != "dumb" &&
 		term.IsTerminal(int(out.Fd()))
 }
 

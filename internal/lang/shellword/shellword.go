@@ -1,53 +1,86 @@
-// Package shellword writes words for the shell that an agent starts, which may
-// be sh, bash, zsh or fish.
+// Package shellword quotes words for a shell.
+//
+// It uses bytes and not strings, because package early needs it before strings is initialised.
 package shellword
 
-import "strings"
+import "bytes"
 
-// Join quotes each word, and puts spaces between them.
-func Join(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = Quote(word)
+const (
+	// plainEverywhere needs no quotes in sh, bash, zsh or fish.
+	plainEverywhere = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@"
+	plainInBash     = plainEverywhere + "=%^~"
+)
+
+// Quote makes one word of text for bash, with quotes only if it needs them.
+func Quote(text string) string {
+	if IsPlain(text) {
+		return text
 	}
-	return strings.Join(quoted, " ")
+	return Enclose(text)
 }
 
-// Quote makes one word of text, which must hold no NUL.
-func Quote(text string) string {
+// IsPlain reports whether bash reads text as itself.
+func IsPlain(text string) bool {
+	word := []byte(text)
+	expandsTilde := bytes.HasPrefix(word, []byte("~")) || bytes.Contains(word, []byte("=~")) || bytes.Contains(word, []byte(":~"))
+	return consistsOf(text, plainInBash) && !expandsTilde
+}
+
+// Join quotes each word for bash, and puts spaces between them.
+func Join(words ...string) string { return join(words, Quote) }
+
+// JoinForAnyShell is Join for the shell that an agent starts, which may be sh, bash, zsh or fish.
+func JoinForAnyShell(words ...string) string {
+	return join(words, func(word string) string {
+		if consistsOf(word, plainEverywhere) {
+			return word
+		}
+		return Enclose(word)
+	})
+}
+
+// Enclose always quotes text, in a way that all four shells read alike. Text must hold no NUL.
+func Enclose(text string) string {
 	if text == "" {
 		return "''"
 	}
-	if strings.IndexFunc(text, needsQuotes) < 0 {
-		return text
-	}
-	var word strings.Builder
+	var word []byte
 	open := false
 	for i := range len(text) {
 		bare := text[i] == '\'' || escapesInFish(text[i:])
 		if bare == open {
-			word.WriteByte('\'')
+			word = append(word, '\'')
 			open = !open
 		}
 		if bare {
-			word.WriteByte('\\')
+			word = append(word, '\\')
 		}
-		word.WriteByte(text[i])
+		word = append(word, text[i])
 	}
 	if open {
-		word.WriteByte('\'')
+		word = append(word, '\'')
 	}
-	return word.String()
+	return string(word)
 }
 
 // escapesInFish reports whether text starts with a backslash that would come
 // before a quote or another backslash. Fish reads those as escapes even inside
 // single quotes.
 func escapesInFish(text string) bool {
-	return text == `\` || strings.HasPrefix(text, `\\`) || strings.HasPrefix(text, `\'`)
+	return text[0] == '\\' && (len(text) == 1 || text[1] == '\\' || text[1] == '\'')
 }
 
-func needsQuotes(r rune) bool {
-	plain := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("_-./:,+@", r)
-	return !plain
+func consistsOf(text, characters string) bool {
+	return text != "" && len(bytes.TrimLeft([]byte(text), characters)) == 0
+}
+
+func join(words []string, quote func(string) string) string {
+	var line []byte
+	for i, word := range words {
+		if i > 0 {
+			line = append(line, ' ')
+		}
+		line = append(line, quote(word)...)
+	}
+	return string(line)
 }

@@ -23,7 +23,7 @@ func TestShellsReadBackEveryWord(t *testing.T) {
 	for _, shell := range []string{"sh", "bash", "zsh", "fish"} {
 		t.Run(shell, func(t *testing.T) {
 			testbed.NeedPrograms(t, shell)
-			cmd := exec.Command(shell, "-c", `printf '%s\000' `+Join(words...))
+			cmd := exec.Command(shell, "-c", `printf '%s\000' `+JoinForAnyShell(words...))
 			cmd.Env = []string{"HOME=" + t.TempDir()}
 			out, err := cmd.Output()
 			if err != nil {
@@ -32,7 +32,7 @@ func TestShellsReadBackEveryWord(t *testing.T) {
 			got := strings.Split(string(out), "\x00")
 			for i, want := range words {
 				if got[i] != want {
-					t.Fatalf("%s came back as %q, want %q", Quote(want), got[i], want)
+					t.Fatalf("%s came back as %q, want %q", JoinForAnyShell(want), got[i], want)
 				}
 			}
 		})

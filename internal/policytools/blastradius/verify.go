@@ -15,6 +15,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -69,7 +71,7 @@ func newVerifier(out io.Writer, env []string, judge *replay.Judge) (*verifier, e
 	if err != nil {
 		return nil, err
 	}
-	v := &verifier{path: locations.Getenv(env, "PATH")}
+	v := &verifier{path: environ.Get(env, "PATH")}
 	if v.program, err = os.Executable(); err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func newVerifier(out io.Writer, env []string, judge *replay.Judge) (*verifier, e
 	if v.scratch, err = filepath.EvalSymlinks(dirs.Cache); err != nil {
 		return nil, err
 	}
-	inTemp := slices.ContainsFunc(judge.Paths.Layout().Temp, func(temp string) bool { return strings.HasPrefix(v.scratch, temp+"/") })
+	inTemp := slices.ContainsFunc(judge.Paths.Layout().Temp, func(temp string) bool { return beneath.Is(v.scratch, temp) })
 	if inTemp && !judge.Policy.Sandbox.PrivateTemp {
 		fmt.Fprintf(out, "note: %s lies in a temp folder, which commands may write. The probe gets a private one instead.\n", v.scratch)
 	}

@@ -6,13 +6,13 @@ import (
 	"cmp"
 
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyaudit"
-	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 
 // ratedHigh says why audit would rate a policy's text high, if it would. What can't be audited counts as high.
 func ratedHigh(here policies.Sources, text []byte) (why string) {
-	findings, err := policyaudit.PolicyText(cmp.Or(here.Workspace, locations.Getenv(here.Env, "HOME")), here.Env, text)
+	findings, err := policyaudit.PolicyText(cmp.Or(here.Workspace, environ.Get(here.Env, "HOME")), here.Env, text)
 	if err != nil {
 		return err.Error()
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -221,7 +222,7 @@ func (o ownPolicy) path(rule string, line int, path string, writes bool) {
 	// A folder above a credential store or a protected file doesn't open it.
 	e := o.exposed(root, writes, func(candidate string) bool {
 		guarded := strings.Contains(candidate, "/.ssh/") || strings.HasSuffix(candidate, "/.bashrc")
-		return candidate == root || !guarded && strings.HasPrefix(candidate, strings.TrimSuffix(root, "/")+"/")
+		return candidate == root || !guarded && beneath.Is(candidate, root)
 	})
 	if writes && e.severity == Medium && !strings.HasPrefix(e.path, "../") {
 		e.severity, e.message = High, "lets every command write in the whole home folder, whose programs run outside the sandbox"

@@ -10,6 +10,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // An exposure is what a path rule opens that it shouldn't.
@@ -54,7 +55,7 @@ func (a *audit) exposed(root string, writes bool, opens func(path string) bool) 
 func (a *audit) homeAbove(path string) string {
 	parts := strings.SplitN(path, "/", 4)
 	switch {
-	case strings.HasPrefix(path+"/", a.home+"/"):
+	case beneath.Is(path, a.home):
 		return a.home
 	case len(parts) > 2 && (parts[1] == "home" || parts[1] == "Users"):
 		return strings.Join(parts[:3], "/")

@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
@@ -116,11 +115,11 @@ func shortMatch(c *effect.Command) (string, error) {
 	}
 	words := make([]string, 0, len(c.Name))
 	for _, word := range c.Name {
-		words = append(words, quote(word))
+		words = append(words, shellword.Quote(word))
 	}
 	if c.Undescribed {
 		if len(c.Operands) > 0 && isPlain(c.Operands[0]) {
-			return strings.Join(append(words, quote(c.Operands[0].Text), "*"), " "), nil
+			return strings.Join(append(words, shellword.Quote(c.Operands[0].Text), "*"), " "), nil
 		}
 		return strings.Join(words, " "), nil
 	}
@@ -133,7 +132,7 @@ func shortMatch(c *effect.Command) (string, error) {
 		return "", errors.New("its operands are too many or too long for a short rule, or unknown")
 	}
 	for _, operand := range c.Operands {
-		words = append(words, quote(operand.Text))
+		words = append(words, shellword.Quote(operand.Text))
 	}
 	return strings.Join(words, " "), nil
 }
@@ -144,7 +143,7 @@ func spell(flag effect.Flag) string {
 		return name
 	}
 	value := "*"
-	if isPlain(*flag.Value) && quote(flag.Value.Text) == flag.Value.Text {
+	if isPlain(*flag.Value) && shellword.Quote(flag.Value.Text) == flag.Value.Text {
 		value = flag.Value.Text
 	}
 	if strings.HasPrefix(name, "--") {
@@ -155,11 +154,4 @@ func spell(flag effect.Flag) string {
 
 func isPlain(a effect.Argument) bool {
 	return !a.Unknown && a.Text != "" && a.Text[0] != '-' && len(a.Text) <= maxWord && !strings.ContainsAny(a.Text, "* \t\n")
-}
-
-func quote(word string) string {
-	if quoted, err := syntax.Quote(word, syntax.LangBash); err == nil {
-		return quoted
-	}
-	return word
 }

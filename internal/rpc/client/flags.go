@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 )
 
 // ErrHelp is returned by ParseRun for --help.
@@ -184,18 +185,5 @@ func CommandText(operands []string) (string, error) {
 	case 1:
 		return operands[0], nil
 	}
-	return ShellWords(operands), nil
-}
-
-// ShellWords returns shell text that bash splits into exactly these words.
-func ShellWords(words []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%"
-	quoted := make([][]byte, len(words))
-	for i, word := range words {
-		quoted[i] = []byte(word)
-		if word == "" || len(bytes.Trim(quoted[i], plain)) > 0 {
-			quoted[i] = []byte("'" + string(bytes.ReplaceAll(quoted[i], []byte("'"), []byte(`'\''`))) + "'")
-		}
-	}
-	return string(bytes.Join(quoted, []byte(" ")))
+	return shellword.Join(operands...), nil
 }

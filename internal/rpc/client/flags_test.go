@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 )
 
 func TestParseRun(t *testing.T) {
@@ -44,7 +45,7 @@ func TestParseRunNamesTheMistake(t *testing.T) {
 
 func TestBashSplitsShellWordsBack(t *testing.T) {
 	words := []string{"", "a b", "it's", "$HOME", "*", "~", "a=b", "#", "{a,b}", "\n", `\`, "é\xff", "!x"}
-	out, err := exec.Command("bash", "-c", `printf '%s\0' `+ShellWords(words)).Output()
+	out, err := exec.Command("bash", "-c", `printf '%s\0' `+shellword.Join(words...)).Output()
 	if want := strings.Join(words, "\x00") + "\x00"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v", out, err)
 	}

@@ -3,6 +3,8 @@ package client
 import (
 	"bytes"
 	"os"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // maxSocketPath is the longest path that package locations leaves as it is.
@@ -11,17 +13,17 @@ const maxSocketPath = 103
 // UsualSocket is the socket that package locations finds for env, or "" where
 // that takes more than joining names. A test holds the two together.
 func UsualSocket(env []string) string {
-	socket := getenv(env, "GATEKEEPER_SOCKET")
-	switch runtime, state := getenv(env, "XDG_RUNTIME_DIR"), getenv(env, "XDG_STATE_HOME"); {
+	socket := environ.Get(env, "GATEKEEPER_SOCKET")
+	switch runtime, state := environ.Get(env, "XDG_RUNTIME_DIR"), environ.Get(env, "XDG_STATE_HOME"); {
 	case socket != "":
 	case isAbsolute(runtime):
 		socket = runtime + "/gatekeeper/daemon.sock"
 	case isAbsolute(state):
 		socket = state + "/gatekeeper/run/daemon.sock"
 	default:
-		socket = getenv(env, "HOME") + "/.local/state/gatekeeper/run/daemon.sock"
+		socket = environ.Get(env, "HOME") + "/.local/state/gatekeeper/run/daemon.sock"
 	}
-	if !isAbsolute(getenv(env, "HOME")) || !isAbsolute(socket) || len(socket) > maxSocketPath || bytes.Contains([]byte(socket), []byte("/..")) {
+	if !isAbsolute(environ.Get(env, "HOME")) || !isAbsolute(socket) || len(socket) > maxSocketPath || bytes.Contains([]byte(socket), []byte("/..")) {
 		return ""
 	}
 	return socket
@@ -41,21 +43,11 @@ func PinPaths(env []string, policy string) []string {
 		env = append(env, "GATEKEEPER_POLICY="+policy)
 	}
 	for _, name := range [...]string{"GATEKEEPER_POLICY", "GATEKEEPER_SOCKET"} {
-		if path := getenv(env, name); path != "" && !isAbsolute(path) {
+		if path := environ.Get(env, name); path != "" && !isAbsolute(path) {
 			env = append(env, name+"="+absolute(path))
 		}
 	}
 	return env
-}
-
-// getenv takes the last of two entries, as bash does.
-func getenv(env []string, name string) (value string) {
-	for _, entry := range env {
-		if n := len(name); len(entry) > n && entry[n] == '=' && entry[:n] == name {
-			value = entry[n+1:]
-		}
-	}
-	return value
 }
 
 func isAbsolute(path string) bool { return path != "" && path[0] == '/' }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // patience is how long a daemon may take to start, or to answer what is quick.
@@ -35,7 +37,7 @@ func BuildOf(path string) (Build, error) {
 // open makes a first call, which must be safe to repeat, on a daemon of
 // our build that is confined as we are. It starts one if need be.
 func (d Daemon) open(first func(*Conn, Build) error) (*Conn, error) {
-	if off := getenv(d.Env, "GATEKEEPER_NO_DAEMON"); off != "" && off != "0" {
+	if off := environ.Get(d.Env, "GATEKEEPER_NO_DAEMON"); off != "" && off != "0" {
 		return nil, errors.New("GATEKEEPER_NO_DAEMON is set")
 	}
 	program, err := os.Executable()
@@ -54,7 +56,7 @@ func (d Daemon) open(first func(*Conn, Build) error) (*Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err = conn.checkConfinement(getenv(d.Env, "GATEKEEPER_SOCKET") != "" || d.Socket != UsualSocket(d.Env)); err == nil {
+		if err = conn.checkConfinement(environ.Get(d.Env, "GATEKEEPER_SOCKET") != "" || d.Socket != UsualSocket(d.Env)); err == nil {
 			err = first(conn, build)
 		}
 		if err == nil {
@@ -160,7 +162,7 @@ func daemonEnv(env []string) []string {
 	var kept []string
 	for _, name := range [...]string{"HOME", "PATH", "LANG", "USER", "LOGNAME",
 		"XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "GATEKEEPER_SOCKET"} {
-		if value := getenv(env, name); value != "" {
+		if value := environ.Get(env, name); value != "" {
 			kept = append(kept, name+"="+value)
 		}
 	}

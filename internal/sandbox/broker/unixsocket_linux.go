@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // connectUnix goes by who listens and not by where the socket lies, because

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 const (

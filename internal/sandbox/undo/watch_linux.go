@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // A Watch holds one workspace's protected files, for all its commands. With a
@@ -113,14 +113,14 @@ func (w *Watch) Check(s *Suspect, activity Activity, final bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	started := time.Now()
-	onLease := !final && len(s.Lent) > 0 && len(w.suspects) == 1 && len(s.history) == 1 && started.Sub(s.history[0].time) < loanTime
+	onLoan := !final && len(s.Lent) > 0 && len(w.suspects) == 1 && len(s.history) == 1 && started.Sub(s.history[0].time) < loanTime
 	for _, path := range s.Paths {
-		if !onLease || !slices.Contains(s.Lent, path) {
+		if !onLoan || !slices.Contains(s.Lent, path) {
 			w.check(path, final)
 		}
 	}
 	s.Job = s.Job || final
-	if !onLease { // else what it writes meanwhile would not count against it
+	if !onLoan { // else what it writes meanwhile would not count against it
 		s.history = append(s.history[max(len(s.history)-maxHistory, 0):], sample{activity, started})
 	}
 }

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/broker"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // The versions of Landlock that add something used here.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 )
 
@@ -49,7 +50,7 @@ type loader struct {
 }
 
 func (l *loader) load() error {
-	home, _ := lookup(l.env, "HOME")
+	home := environ.Get(l.env, "HOME")
 	l.config = &Config{home: home}
 	for _, source := range l.topSources() {
 		if err := l.file(source, 0); err != nil {
@@ -65,8 +66,8 @@ func (l *loader) load() error {
 
 func (l *loader) topSources() []Source {
 	sources := make([]Source, 0, 6)
-	if off, _ := lookup(l.env, "GIT_CONFIG_NOSYSTEM"); !isTrue(off) {
-		if file, ok := lookup(l.env, "GIT_CONFIG_SYSTEM"); ok {
+	if off := environ.Get(l.env, "GIT_CONFIG_NOSYSTEM"); !isTrue(off) {
+		if file, ok := environ.Lookup(l.env, "GIT_CONFIG_SYSTEM"); ok {
 			sources = append(sources, Source{file, System})
 		} else {
 			sources = append(sources, Source{"/etc/gitconfig", System})
@@ -75,10 +76,10 @@ func (l *loader) topSources() []Source {
 			}
 		}
 	}
-	if file, ok := lookup(l.env, "GIT_CONFIG_GLOBAL"); ok {
+	if file, ok := environ.Lookup(l.env, "GIT_CONFIG_GLOBAL"); ok {
 		sources = append(sources, Source{file, Global})
 	} else {
-		xdg, _ := lookup(l.env, "XDG_CONFIG_HOME")
+		xdg := environ.Get(l.env, "XDG_CONFIG_HOME")
 		sources = append(sources,
 			Source{cmp.Or(xdg, l.config.home+"/.config") + "/git/config", Global},
 			Source{l.config.home + "/.gitconfig", Global})
@@ -221,21 +222,21 @@ func (r *Repo) formatValue(key string) string {
 
 // commandEntries reads the settings that the environment itself holds.
 func commandEntries(env []string) (entries []Entry, err error) {
-	if text, _ := lookup(env, "GIT_CONFIG_COUNT"); text != "" {
+	if text := environ.Get(env, "GIT_CONFIG_COUNT"); text != "" {
 		count, err := strconv.Atoi(text)
 		if err != nil || count < 0 {
 			return nil, fmt.Errorf("GIT_CONFIG_COUNT is %q, which is no count", text)
 		}
 		for i := range count {
-			key, hasKey := lookup(env, "GIT_CONFIG_KEY_"+strconv.Itoa(i))
-			value, hasValue := lookup(env, "GIT_CONFIG_VALUE_"+strconv.Itoa(i))
+			key, hasKey := environ.Lookup(env, "GIT_CONFIG_KEY_"+strconv.Itoa(i))
+			value, hasValue := environ.Lookup(env, "GIT_CONFIG_VALUE_"+strconv.Itoa(i))
 			if !hasKey || !hasValue {
 				return nil, fmt.Errorf("GIT_CONFIG_KEY_%d or its value is not set", i)
 			}
 			entries = append(entries, Entry{Key: CanonicalKey(key), Value: value})
 		}
 	}
-	rest, _ := lookup(env, "GIT_CONFIG_PARAMETERS")
+	rest := environ.Get(env, "GIT_CONFIG_PARAMETERS")
 	for ; rest != ""; rest = strings.TrimLeft(rest, " \t\n\r") {
 		var key, value string
 		var ok, hasValue bool
@@ -271,15 +272,6 @@ func cutQuoted(text string) (word, rest string, ok bool) {
 		word, text = word+after[1:2], after[2:]
 	}
 	return "", "", false
-}
-
-func lookup(env []string, name string) (string, bool) {
-	for _, pair := range slices.Backward(env) {
-		if len(pair) > len(name) && pair[len(name)] == '=' && pair[:len(name)] == name {
-			return pair[len(name)+1:], true
-		}
-	}
-	return "", false
 }
 
 // homeOf finds a user's home in /etc/passwd, and else assumes that it lies in homes.

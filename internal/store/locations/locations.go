@@ -7,7 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
 // SystemPolicy is the administrator's layer. No variable moves it.
@@ -38,7 +39,7 @@ type Dirs struct {
 
 // For finds the locations for an environment of NAME=value entries.
 func For(env []string) (Dirs, error) {
-	home := Getenv(env, "HOME")
+	home := environ.Get(env, "HOME")
 	if !filepath.IsAbs(home) {
 		return Dirs{}, errors.New("HOME is not set to an absolute path, so gatekeeper can't find its policy and state")
 	}
@@ -47,7 +48,7 @@ func For(env []string) (Dirs, error) {
 	d.State = ownFolder(env, "XDG_STATE_HOME", filepath.Join(home, ".local", "state"))
 	d.Cache = ownFolder(env, "XDG_CACHE_HOME", filepath.Join(home, ".cache"))
 	d.Runtime = filepath.Join(d.State, "run")
-	if base := Getenv(env, "XDG_RUNTIME_DIR"); filepath.IsAbs(base) {
+	if base := environ.Get(env, "XDG_RUNTIME_DIR"); filepath.IsAbs(base) {
 		d.Runtime = filepath.Join(base, "gatekeeper")
 	}
 	d.SpecDir = filepath.Join(d.Config, "commands")
@@ -56,13 +57,13 @@ func For(env []string) (Dirs, error) {
 	d.Socket = socketIn(d.Runtime)
 
 	var err error
-	if named := Getenv(env, "GATEKEEPER_POLICY"); named != "" {
+	if named := environ.Get(env, "GATEKEEPER_POLICY"); named != "" {
 		d.UserPolicyNamed = true
 		if d.UserPolicy, err = filepath.Abs(named); err != nil {
 			return Dirs{}, errors.New("GATEKEEPER_POLICY: " + err.Error())
 		}
 	}
-	if named := Getenv(env, "GATEKEEPER_SOCKET"); named != "" {
+	if named := environ.Get(env, "GATEKEEPER_SOCKET"); named != "" {
 		if d.Socket, err = filepath.Abs(named); err != nil {
 			return Dirs{}, errors.New("GATEKEEPER_SOCKET: " + err.Error())
 		}
@@ -80,19 +81,9 @@ func (d Dirs) CheckSocket() error {
 	return nil
 }
 
-// Getenv returns a variable's value. Of two entries the last wins, as in bash.
-func Getenv(env []string, name string) string {
-	for i := len(env) - 1; i >= 0; i-- {
-		if rest, ok := strings.CutPrefix(env[i], name); ok && strings.HasPrefix(rest, "=") {
-			return rest[1:]
-		}
-	}
-	return ""
-}
-
 // ownFolder ignores a relative value, as the XDG specification demands.
 func ownFolder(env []string, variable, fallback string) string {
-	base := Getenv(env, variable)
+	base := environ.Get(env, variable)
 	if !filepath.IsAbs(base) {
 		base = fallback
 	}

@@ -33,7 +33,7 @@ func Binary(t testing.TB) string {
 // command finds it up to date for every test package but the first.
 var build = sync.OnceValues(func() (string, error) {
 	_, source, _, _ := runtime.Caller(0)
-	root := filepath.Join(filepath.Dir(source), "..", "..")
+	root := filepath.Join(filepath.Dir(source), "..", "..", "..")
 	dir := filepath.Join(root, "bin", "test")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err

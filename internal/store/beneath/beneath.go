@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// Is reports whether path is root or lies below it.
+// Is reports whether path is root or lies below it. Nothing lies below the empty root.
 func Is(path, root string) bool {
 	rest, ok := strings.CutPrefix(path, root)
-	return ok && (rest == "" || rest[0] == '/' || root == "/")
+	return ok && root != "" && (rest == "" || rest[0] == '/' || root == "/")
 }
 
 // Any reports whether path is one of the roots or lies below one.
