@@ -12,6 +12,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
 	"github.com/gatekeeper/gatekeeper/internal/gate/report"
+	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
@@ -42,7 +43,7 @@ no more than was listed. Run this yourself: an agent can't.`,
 			case reject:
 				return sayUnless(g.Reject(env, args[0]), "rejected")
 			case always:
-				rules, file, err := g.ApproveAlways(cmd.Context(), env, args[0])
+				rules, file, err := policyedit.ApproveAlways(cmd.Context(), g, env, args[0])
 				for _, rule := range rules {
 					fmt.Printf("saved in %s: %s\n", file, redact.Escape(rule.String()))
 				}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
@@ -59,32 +58,35 @@ func (g *Gate) Reject(env []string, id string) error {
 	return errors.Join(approvals.In(dirs.State).Dismiss(id), g.recordAct(dirs, "approve", "approve "+id+" --reject", effect.Deny))
 }
 
-// ApproveAlways saves the short rules that allow a waiting request and its like.
-func (g *Gate) ApproveAlways(ctx context.Context, env []string, id string) (rules []policyedit.Draft, file string, err error) {
+// ApproveAlways hands a waiting request to save, which is to make it allowed from now on,
+// and then takes it off the list.
+func (g *Gate) ApproveAlways(
+	ctx context.Context, env []string, id string, save func(request Request, workspace string) error,
+) (err error) {
 	defer settle(env, &err)
 	dirs, waiting, err := findWaiting(env, id)
 	if err != nil {
-		return nil, "", err
+		return err
 	}
 	var request Request
 	if json.Unmarshal(waiting.Again, &request) != nil {
-		return nil, "", errors.New("no rule can be made from this request: approve it once or --for a while, or edit the policy")
+		return errors.New("no rule can be made from this request: approve it once or --for a while, or edit the policy")
 	}
 	request.Env = env
 	ruling, err := g.Check(ctx, request)
 	if err != nil {
-		return nil, "", err
+		return err
 	}
 	if !waiting.Scope.Covers(ruling.scope()) {
-		return nil, "", fmt.Errorf("request %s now does more than it did when it was made: have it asked again", id)
+		return fmt.Errorf("request %s now does more than it did when it was made: have it asked again", id)
 	}
 	if err := g.recordAct(dirs, "approve", "approve "+id+" --always", effect.Allow); err != nil {
-		return nil, "", err
+		return err
 	}
-	if rules, file, err = policyedit.Remember(env, ruling.Workspace, ruling.Line, ruling.Contained); err != nil {
-		return nil, "", err
+	if err := save(request, ruling.Workspace); err != nil {
+		return err
 	}
-	return rules, file, approvals.In(dirs.State).Dismiss(id)
+	return approvals.In(dirs.State).Dismiss(id)
 }
 
 // again is the request as ApproveAlways needs it, or nil where a rule couldn't

@@ -11,7 +11,6 @@ import (
 )
 
 func (r *Ruling) applyPolicy() error {
-	r.Contained = !r.request.Uncontained && sandbox.Contained()
 	if call := r.request.MCP; call != nil {
 		decision, opinion := r.Policy.DecideMCP(call.Server, call.Tool)
 		if r.NoOpinion = !opinion; r.NoOpinion {

@@ -16,7 +16,9 @@ import (
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
-func (r Request) isCommand() bool { return len(r.Files) == 0 && r.URL == "" && r.MCP == nil }
+func (r Request) isCommand() bool {
+	return len(r.Files) == 0 && r.URL == "" && r.MCP == nil && r.supposed == nil
+}
 
 // tool names the request's kind of tool, for the log and the rate limit.
 func (r Request) tool() string {
@@ -59,6 +61,9 @@ func (s *site) effects(request Request) (effect.Line, error) {
 		return effect.Line{}, errors.New("a request holds either a command or another tool's call")
 	}
 	var line effect.Line
+	if request.supposed != nil {
+		line.Effects = append(line.Effects, *request.supposed)
+	}
 	for _, file := range request.Files {
 		line.Effects = append(line.Effects, s.fileEffect(request.Dir, file))
 		if redact.HasPlaceholder(file.Content) {

@@ -2,7 +2,8 @@
 // the commands that may run. The daemon and the CLI both call it, and
 // pipeline.go shows all of it from top to bottom.
 //
-// Every text that leaves the package, errors included, is redacted and escaped.
+// Every text that leaves the package, errors included, is redacted and escaped,
+// unless its comment says otherwise.
 package gate
 
 import (
@@ -28,6 +29,10 @@ type Options struct {
 	Log *zerolog.Logger
 	// Loaded, if set, hears the files of each policy that is loaded.
 	Loaded func(files []string)
+	// Embedded says that this process is not gatekeeper. Program then names
+	// gatekeeper's binary, which commands may not change, if there is one.
+	Embedded bool
+	Program  string
 	// Handicap weakens the sandbox, for tests. Nothing that a user controls may set it.
 	Handicap sandbox.Handicap
 }
@@ -54,7 +59,9 @@ func New(options Options) *Gate {
 	if options.Log != nil {
 		g.log = *options.Log
 	}
-	g.program, _ = os.Executable()
+	if g.program = options.Program; !options.Embedded {
+		g.program, _ = os.Executable()
+	}
 	return g
 }
 
@@ -94,6 +101,8 @@ type Request struct {
 	Files []File
 	URL   string
 	MCP   *MCPCall
+	// supposed is a bare effect that a Trial asks about.
+	supposed *effect.Effect
 }
 
 // A File is what a file tool does to one path.

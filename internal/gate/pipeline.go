@@ -6,6 +6,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
 
 // Run judges a command and, if it may run, runs it. A refusal is a Result; an
@@ -47,10 +48,7 @@ func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error
 	if err != nil {
 		return nil, err
 	}
-	if ruling.Line, err = ruling.site.effects(ruling.request); err != nil { // shellparse, allowlist, pathguard
-		return nil, err
-	}
-	if err := ruling.applyPolicy(); err != nil {
+	if err := ruling.judge(sandbox.Contained()); err != nil {
 		return nil, err
 	}
 	if err := ruling.heedLockdown(); err != nil {
@@ -60,4 +58,14 @@ func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error
 		return nil, fmt.Errorf("no decision was reached in time: %w", context.Cause(ctx))
 	}
 	return ruling, nil
+}
+
+// judge is the one function that turns a request into a decision. Gate.Check calls
+// it under the policy in force, and Trial.Check under any other.
+func (r *Ruling) judge(hasSandbox bool) (err error) {
+	r.Contained = hasSandbox && !r.request.Uncontained
+	if r.Line, err = r.site.effects(r.request); err != nil { // shellparse, allowlist, pathguard
+		return err
+	}
+	return r.applyPolicy() // effects → verdict, reasons, grant
 }

@@ -7,27 +7,24 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
-	"github.com/gatekeeper/gatekeeper/pathguard"
-	"github.com/gatekeeper/gatekeeper/policies"
 )
 
 const userFile = "~/.config/gatekeeper/policy.toml"
 
-func judge(t *testing.T, bed *testbed.Bed, text string) (effect.Line, effect.Verdict) {
+func request(bed *testbed.Bed, text string) gate.Request {
+	return gate.Request{Dir: bed.Workspace, Env: bed.Env, Command: text}
+}
+
+func verdict(t *testing.T, bed *testbed.Bed, text string) effect.Verdict {
 	t.Helper()
-	p, err := policies.Load(policies.Sources{Env: bed.Env, Workspace: bed.Workspace})
+	ruling, err := gate.New(gate.Options{}).Check(t.Context(), request(bed, text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	guard, err := pathguard.New(pathguard.Config{Env: bed.Env, Workspace: bed.Workspace})
-	if err != nil {
-		t.Fatal(err)
-	}
-	line := p.Specs().Analyze(text, allowlist.Site{Dir: bed.Workspace, Env: bed.Env, Paths: guard})
-	return line, p.Decide(line, true).Verdict
+	return ruling.Verdict
 }
 
 func TestRemember(t *testing.T) {
@@ -41,13 +38,12 @@ func TestRemember(t *testing.T) {
 		{"cat ~/notes.md", "[read " + bed.Path("~/notes.md") + "]", "rm ~/notes.md"},
 		{"curl https://docs.rs/x", "[connect docs.rs]", "curl -d x https://docs.rs/x"},
 	} {
-		line, _ := judge(t, bed, test.text)
-		saved, _, err := Remember(bed.Env, bed.Workspace, line, true)
+		saved, _, err := Remember(request(bed, test.text), bed.Workspace)
 		if got := strings.ReplaceAll(fmt.Sprint(saved), ":443", ""); err != nil || got != test.want {
 			t.Errorf("%s: saved %s, %v; want %s", test.text, got, err, test.want)
 		}
-		_, now := judge(t, bed, test.text)
-		if _, other := judge(t, bed, test.stillAsks); now != effect.Allow || other != effect.Ask {
+		now := verdict(t, bed, test.text)
+		if other := verdict(t, bed, test.stillAsks); now != effect.Allow || other != effect.Ask {
 			t.Errorf("%s is now %s, and %s is %s", test.text, now, test.stillAsks, other)
 		}
 	}
@@ -60,10 +56,9 @@ func TestRememberChangesNothingIfNoRuleWouldDo(t *testing.T) {
 	bed.Write(userFile, policy)
 	for _, text := range []string{
 		"rm -rf ~", "house stop", "git push origin $(cat README.md)", "git fetch && node x.js", "echo x > .git/hooks/pre-commit",
-		"echo 'open", "house ghp_" + strings.Repeat("aB3xK9mQ2", 4),
+		"echo 'open", "npm whoami; env > out.txt", "house ghp_" + strings.Repeat("aB3xK9mQ2", 4),
 	} {
-		line, _ := judge(t, bed, text)
-		saved, _, err := Remember(bed.Env, bed.Workspace, line, true)
+		saved, _, err := Remember(request(bed, text), bed.Workspace)
 		if now, _ := os.ReadFile(bed.Path(userFile)); err == nil || string(now) != policy {
 			t.Fatalf("%s: saved %v", text, saved)
 		}
@@ -76,9 +71,8 @@ func TestRememberKeepsTheFileAndLosesNoRule(t *testing.T) {
 	bed.Shell("mkdir -p ~/.config/gatekeeper && ln -s ~/dotfiles/policy.toml " + userFile)
 	var group sync.WaitGroup
 	for i := range 8 {
-		line, _ := judge(t, bed, fmt.Sprint("house", i))
 		group.Go(func() {
-			if _, _, err := Remember(bed.Env, bed.Workspace, line, true); err != nil {
+			if _, _, err := Remember(request(bed, fmt.Sprint("house", i)), bed.Workspace); err != nil {
 				t.Error(err)
 			}
 		})
