@@ -90,6 +90,8 @@ type Request struct {
 	Env []string
 	// Agent and Tool label the call in the log, and choose its rate limit.
 	Agent, Tool string
+	// Conversation is the agent's id for the session that makes the call, if it has one.
+	Conversation string
 	// Call is the agent's id for this call, if it has one.
 	Call string
 	// Uncontained says that the command will run without gatekeeper's sandbox.
@@ -113,6 +115,8 @@ type File struct {
 	Recursive bool
 	// Content is the text that would be written.
 	Content string
+	// Replaces says that the write keeps nothing of what the file held.
+	Replaces bool
 }
 
 // An MCPCall names a tool of an MCP server.

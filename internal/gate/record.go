@@ -71,7 +71,7 @@ func (r *Ruling) privacy() auditlog.Privacy {
 func (r *Ruling) describe(entry auditlog.Record) auditlog.Record {
 	entry.Agent, entry.Workspace, entry.Dir = r.request.Agent, r.Workspace, r.request.Dir
 	entry.Tool, entry.Command, entry.Program = r.request.tool(), r.request.summary(), mainProgram(r.Line, r.exact)
-	entry.Approval = r.approval
+	entry.Conversation, entry.Approval = r.request.Conversation, r.approval
 	return entry.Decided(r.Decision)
 }
 

@@ -1,6 +1,8 @@
 package hook
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strings"
 
@@ -53,10 +55,10 @@ type call struct {
 	// prompting is set where Claude Code is about to show its own prompt.
 	prompting bool
 
-	session  string
-	id, tool string
-	class    class
-	input    object
+	conversation string
+	id, tool     string
+	class        class
+	input        object
 	// server is an MCP tool's server, and servers are all that the agent has, where it says so.
 	server  string
 	servers []string
@@ -81,7 +83,7 @@ func decode(hook client.HookCall) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.agent = trueCaller(c.agent, payload)
+	c.agent, c.conversation = trueCaller(c.agent, payload), conversationOf(payload)
 	if err := c.agent.decode(c, payload); err != nil {
 		return nil, err
 	}
@@ -92,5 +94,19 @@ func decode(hook client.HookCall) (*call, error) {
 }
 
 func (c *call) request() gate.Request {
-	return gate.Request{Dir: c.dir, Workspace: c.root, Env: c.Env, Agent: c.agent.name, Tool: c.tool, Call: c.id}
+	return gate.Request{
+		Dir: c.dir, Workspace: c.root, Env: c.Env,
+		Agent: c.agent.name, Conversation: c.conversation, Tool: c.tool, Call: c.id,
+	}
+}
+
+// conversationOf takes every agent's name for the field. An id that would need quoting in the wrapper is hashed.
+func conversationOf(payload object) string {
+	ids := append(payload.texts("conversation_id", "session_id", "sessionId"), payload.object("input").text("sessionID"))
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_."
+	if len(ids[0]) > 64 || strings.Trim(ids[0], plain) != "" {
+		sum := sha256.Sum256([]byte(ids[0]))
+		return hex.EncodeToString(sum[:16])
+	}
+	return ids[0]
 }

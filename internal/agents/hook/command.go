@@ -55,6 +55,7 @@ func (c *call) ruleOnCommand(ctx context.Context, g *gate.Gate) (*gate.Ruling, *
 			Message: "the command may change files, and the agent is in plan mode", Advice: "Only read until the plan is accepted."})
 	}
 	run.Hooked, run.Agent, run.Workspace, run.Policy, run.Background = true, c.agent.name, c.root, policy, c.background
+	run.Conversation = c.conversation
 	c.enforceOwnRules(ruling, run)
 	return ruling, &run, nil
 }

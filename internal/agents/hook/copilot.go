@@ -60,7 +60,7 @@ func decodeCopilot(c *call, payload object) (err error) {
 		c.tool, c.finished = payload.text("toolName"), payload["toolResult"] != nil
 		c.output = payload.object("toolResult")["textResultForLlm"]
 	}
-	c.input, c.session = toolInput(args), cmp.Or(payload.text("sessionId"), payload.text("session_id"))
+	c.input = toolInput(args)
 	c.root = cmp.Or(environ.Get(c.Env, "COPILOT_PROJECT_DIR"), c.dir)
 	c.background = c.input.text("mode") == "async" || c.input["detach"] == true
 	switch c.tool {
@@ -110,7 +110,7 @@ func toolInput(args any) object {
 // copilotMode finds the last change of mode in the session's journal, since no payload has it.
 func (c *call) copilotMode() string {
 	const mark, longest, stride = "\n" + `{"type":"session.mode_changed"`, 1 << 10, 256 << 10
-	journal, err := os.Open(filepath.Join(c.ownFolder(), "session-state", filepath.Base(c.session), "events.jsonl"))
+	journal, err := os.Open(filepath.Join(c.ownFolder(), "session-state", filepath.Base(c.conversation), "events.jsonl"))
 	if err != nil {
 		return ""
 	}

@@ -118,6 +118,7 @@ func (c *call) files() (files []gate.File, err error) {
 		file.Kind = effect.Delete
 	case writes:
 		file.Kind, file.Content = effect.Write, newText(c.input)
+		file.Replaces = c.input["content"] != nil || c.input["contents"] != nil || c.input["file_text"] != nil
 	case searches:
 		file.Kind, file.Recursive = effect.Read, true
 		paths = searchRoots(paths, c.input.texts("include"))

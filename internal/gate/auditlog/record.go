@@ -39,9 +39,11 @@ type Record struct {
 	Time  time.Time `json:"time"`
 	Event Event     `json:"event"`
 
-	Agent     string `json:"agent,omitempty"`
-	Workspace string `json:"workspace,omitempty"`
-	Dir       string `json:"cwd,omitempty"`
+	Agent string `json:"agent,omitempty"`
+	// Conversation is the agent's id for its session.
+	Conversation string `json:"conversation,omitempty"`
+	Workspace    string `json:"workspace,omitempty"`
+	Dir          string `json:"cwd,omitempty"`
 	// Tool is [Shell] for a command line, else the kind of the agent's tool.
 	Tool string `json:"tool,omitempty"`
 	// Program is the program at fault, or else the line's main one.
@@ -73,6 +75,8 @@ type Outcome struct {
 	// ExitCode is nil if nothing ran, or if no end was recorded.
 	ExitCode   *int  `json:"exit_code"`
 	DurationMS int64 `json:"duration_ms,omitempty"`
+	// Step is its number in the workspace's history, if it has one.
+	Step int64 `json:"step,omitempty"`
 	// Refusals lists what the sandbox and the proxy refused.
 	Refusals []string `json:"refusals,omitempty"`
 	// Redactions counts masked secrets by kind.
@@ -116,7 +120,9 @@ func (p Privacy) Apply(r Record) Record {
 	if p.Redactor == nil {
 		p.Redactor = &redact.Redactor{}
 	}
-	for _, text := range [...]*string{&r.Agent, &r.Workspace, &r.Dir, &r.Tool, &r.Program, &r.Command, &r.Rule, &r.Reason, &r.Error} {
+	for _, text := range [...]*string{
+		&r.Agent, &r.Conversation, &r.Workspace, &r.Dir, &r.Tool, &r.Program, &r.Command, &r.Rule, &r.Reason, &r.Error,
+	} {
 		*text = p.Redactor.String(*text)
 	}
 	for _, list := range [...]*[]string{&r.Grant.Read, &r.Grant.Write, &r.Grant.Hosts, &r.Refusals} {

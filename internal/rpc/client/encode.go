@@ -11,7 +11,8 @@ func (p RunParams) encode() object {
 		flag("unconfined", p.Extra.Unconfined)
 	encoded := object(nil).
 		with("command", appendString(nil, p.Command)).text("cwd", p.Dir).
-		text("workspace", p.Workspace).text("agent", p.Agent).flag("uncontained", p.Uncontained).with("extra", extra).
+		text("workspace", p.Workspace).text("agent", p.Agent).text("conversation", p.Conversation).
+		flag("uncontained", p.Uncontained).with("extra", extra).
 		number("timeout_ms", p.TimeoutMillis).text("ticket", p.Ticket).flag("hooked", p.Hooked).
 		flag("background", p.Background).flag("report_cwd", p.ReportDir).flag("stream", p.Stream).flag("merge", p.Merge).
 		flag("notify_start", p.NotifyStart).text("input", p.Input).flag("stdin_attached", p.Attached)

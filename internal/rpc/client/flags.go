@@ -24,12 +24,13 @@ type RunOptions struct {
 	Extra effect.Grant
 
 	// Hooked marks a command that a hook has recorded and counted. It never prompts.
-	Hooked     bool
-	Agent      string
-	Workspace  string
-	Ticket     string
-	CwdFD      int
-	Background bool
+	Hooked       bool
+	Agent        string
+	Workspace    string
+	Conversation string
+	Ticket       string
+	CwdFD        int
+	Background   bool
 }
 
 // A RunFlag is one flag of `gatekeeper run`.
@@ -48,6 +49,7 @@ func (o *RunOptions) Flags() []RunFlag {
 		{"hooked", "a hook has recorded this command; never prompt", &o.Hooked},
 		{"agent", "the `NAME` of the agent, for the log and the rate limit", &o.Agent},
 		{"workspace", "find the workspace from `DIR`, not from the current directory", &o.Workspace},
+		{"conversation", "the `ID` of the agent's conversation, for the history and the log", &o.Conversation},
 		{"ticket", "the `ID` of the approval that a hook issued", &o.Ticket},
 		{"cwd-fd", "write the shell's final directory to descriptor `N`", &o.CwdFD},
 		{"background", "run as a job, with no wall-time limit", &o.Background},

@@ -52,9 +52,10 @@ type CheckParams struct {
 	// Env is the caller's whole environment. Without it, the daemon's is used.
 	Env []string `json:"env,omitempty"`
 	// Workspace is where the agent started, if that is not Dir.
-	Workspace   string `json:"workspace,omitempty"`
-	Agent       string `json:"agent,omitempty"`
-	Uncontained bool   `json:"uncontained,omitempty"`
+	Workspace    string `json:"workspace,omitempty"`
+	Agent        string `json:"agent,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	Uncontained  bool   `json:"uncontained,omitempty"`
 	// Extra is access that is asked for beyond the command's own grant.
 	Extra effect.Grant `json:"extra,omitzero"`
 }

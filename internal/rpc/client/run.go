@@ -55,11 +55,12 @@ func (o RunOptions) Params() RunParams {
 	syscall.Umask(umask)
 	params := RunParams{
 		CheckParams: CheckParams{
-			Command: o.Command,
-			Dir:     absolute(o.Dir),
-			Env:     PinPaths(os.Environ(), o.Policy),
-			Agent:   o.Agent,
-			Extra:   o.Extra,
+			Command:      o.Command,
+			Dir:          absolute(o.Dir),
+			Env:          PinPaths(os.Environ(), o.Policy),
+			Agent:        o.Agent,
+			Conversation: o.Conversation,
+			Extra:        o.Extra,
 		},
 		TimeoutMillis: millis(o.Timeout),
 		Ticket:        o.Ticket,

@@ -105,13 +105,14 @@ func (s *server) complete(params *client.CheckParams) error {
 
 func requestOf(params client.CheckParams) gate.Request {
 	return gate.Request{
-		Command:     params.Command,
-		Dir:         params.Dir,
-		Env:         params.Env,
-		Workspace:   params.Workspace,
-		Agent:       params.Agent,
-		Uncontained: params.Uncontained,
-		Extra:       params.Extra,
+		Command:      params.Command,
+		Dir:          params.Dir,
+		Env:          params.Env,
+		Workspace:    params.Workspace,
+		Agent:        params.Agent,
+		Conversation: params.Conversation,
+		Uncontained:  params.Uncontained,
+		Extra:        params.Extra,
 	}
 }
 
