@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,12 +30,20 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// build keeps the binary in the checkout's ignored bin folder, where the go
-// command finds it up to date for every test package but the first.
+// Build is Binary for a TestMain.
+func Build() (string, error) { return build() }
+
+// build keeps the binary beside the beds, since the checkout may lie in a temp
+// folder, which sandboxes hide and commands may write. There the go command finds
+// it up to date for every test package but the first.
 var build = sync.OnceValues(func() (string, error) {
 	_, source, _, _ := runtime.Caller(0)
 	root := filepath.Join(filepath.Dir(source), "..", "..", "..")
-	dir := filepath.Join(root, "bin", "test")
+	home, err := buildFolder(root)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(home, "bin")
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err
 	}
@@ -53,6 +62,28 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	return path, copyIfChanged(built, path)
 })
+
+// buildFolder returns a checkout's own folder, and removes those of checkouts that are gone.
+func buildFolder(checkout string) (string, error) {
+	root, err := testbed.Root()
+	if err != nil {
+		return "", err
+	}
+	links, _ := filepath.Glob(filepath.Join(root, "build-*", "checkout"))
+	for _, link := range links {
+		if _, err := os.Stat(link); errors.Is(err, os.ErrNotExist) {
+			_ = os.RemoveAll(filepath.Dir(link))
+		}
+	}
+	folder := filepath.Join(root, fmt.Sprintf("build-%08x", crc32.ChecksumIEEE([]byte(checkout))))
+	if err := os.MkdirAll(folder, 0o755); err != nil {
+		return "", err
+	}
+	if err := os.Symlink(checkout, filepath.Join(folder, "checkout")); err != nil && !errors.Is(err, os.ErrExist) {
+		return "", err
+	}
+	return folder, nil
+}
 
 func copyIfChanged(from, to string) error {
 	content, err := os.ReadFile(from)

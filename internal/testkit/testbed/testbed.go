@@ -25,7 +25,9 @@ type Bed struct {
 // write a temp folder and nothing there would count as outside.
 func New(t testing.TB, files map[string]string) *Bed {
 	t.Helper()
-	home, err := os.MkdirTemp(scratchRoot(t), "")
+	root, err := Root()
+	must(t, err)
+	home, err := os.MkdirTemp(root, "")
 	must(t, err)
 	t.Cleanup(func() { RemoveAll(t, home) })
 	bed := &Bed{
@@ -93,15 +95,17 @@ func NeedPrograms(t testing.TB, programs ...string) {
 	}
 }
 
-func scratchRoot(t testing.TB) string {
-	t.Helper()
+// Root returns the folder that holds the beds. It is for all that a test needs to lie in no temp folder.
+func Root() (string, error) {
 	cache, err := os.UserCacheDir()
-	must(t, err)
+	if err != nil {
+		return "", err
+	}
 	root := filepath.Join(cache, "gk-test")
-	must(t, os.MkdirAll(root, 0o755))
-	root, err = filepath.EvalSymlinks(root)
-	must(t, err)
-	return root
+	if err := os.MkdirAll(root, 0o755); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(root)
 }
 
 // RemoveAll also removes read-only folders, which Go's module cache is made of.
