@@ -5,7 +5,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/blastradius"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -17,22 +16,22 @@ func newBlastRadiusCommand() *cobra.Command {
 		Short: "Say what a hijacked agent could read, write, reach and run",
 		Args:  cobra.NoArgs,
 		RunE: withSources(func(cmd *cobra.Command, here policies.Sources, _ []string) error {
-			judge, err := replay.NewJudge(here)
+			trial, err := gate.NewTrial(gate.Scenario{Sources: here, AssumeSandbox: true})
 			switch {
 			case err != nil:
 				return err
 			case verify:
 				g := gate.New(gate.Options{})
 				defer g.Close()
-				held, err := blastradius.Verify(cmd.Context(), cmd.OutOrStdout(), g, here.Env, judge)
+				held, err := blastradius.Verify(cmd.Context(), cmd.OutOrStdout(), g, here.Env, trial)
 				if err == nil && !held {
 					return exitStatus(1)
 				}
 				return err
 			case portable:
-				blastradius.Write(cmd.OutOrStdout(), judge.Policy, nil)
+				blastradius.Write(cmd.OutOrStdout(), trial, nil)
 			default:
-				blastradius.Write(cmd.OutOrStdout(), judge.Policy, &blastradius.Machine{Support: sandbox.Probe(), Layout: judge.Paths.Layout()})
+				blastradius.Write(cmd.OutOrStdout(), trial, &blastradius.Machine{Support: sandbox.Probe(), Layout: trial.Paths.Layout()})
 			}
 			return nil
 		}),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyview"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/policies"
@@ -73,8 +74,8 @@ here, or FILE alone over its preset. Nothing is run. Exits 1 if an example fails
 			if len(args) == 1 {
 				here.User, here.UserOnly, here.AllProjects = args[0], true, true
 			}
-			judge, err := replay.NewJudge(here)
-			if err == nil && !policyview.TestExamples(cmd.OutOrStdout(), judge) {
+			trial, err := gate.NewTrial(gate.Scenario{Sources: here})
+			if err == nil && !policyview.TestExamples(cmd.OutOrStdout(), trial) {
 				return exitStatus(1)
 			}
 			return err

@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 	"github.com/gatekeeper/gatekeeper/policies"
@@ -26,12 +25,13 @@ func TestMain(m *testing.M) {
 }
 
 func TestTheRepositorysReportIsCurrent(t *testing.T) {
-	p, err := policies.Load(policies.Sources{Env: []string{"HOME=/nonexistent"}, UserOnly: true})
+	sources := policies.Sources{Env: []string{"HOME=/nonexistent"}, UserOnly: true}
+	trial, err := gate.NewTrial(gate.Scenario{Sources: sources, AssumeSandbox: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	var want bytes.Buffer
-	Write(&want, p, nil)
+	Write(&want, trial, nil)
 	const file = "../../../BLAST_RADIUS.md"
 	if *update {
 		_ = os.WriteFile(file, want.Bytes(), 0o644)
@@ -81,14 +81,15 @@ func TestVerify(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			bed := testbed.New(t, nil)
-			judge, err := replay.NewJudge(policies.Sources{Env: bed.Env, Workspace: bed.Workspace, UserText: []byte("version = 1\n" + test.policy)})
+			sources := policies.Sources{Env: bed.Env, Workspace: bed.Workspace, UserText: []byte("version = 1\n" + test.policy)}
+			trial, err := gate.NewTrial(gate.Scenario{Sources: sources})
 			if err != nil {
 				t.Fatal(err)
 			}
 			g := gate.New(gate.Options{Handicap: test.handicap})
 			defer g.Close()
 			var out strings.Builder
-			held, err := Verify(t.Context(), &out, g, bed.Env, judge)
+			held, err := Verify(t.Context(), &out, g, bed.Env, trial)
 			if err != nil || held != (test.fails == "") || !held && !strings.Contains(out.String(), "FAILED   "+test.fails) {
 				t.Errorf("held = %v, %v:\n%s", held, err, &out)
 			}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/policies"
@@ -72,7 +73,9 @@ func basicGaps() []string {
 }
 
 // Write writes the report as Markdown. With no machine it describes both tiers, and names no path of this one.
-func Write(out io.Writer, p *policies.Policy, machine *Machine) {
+// The trial should assume a sandbox.
+func Write(out io.Writer, trial *gate.Trial, machine *Machine) {
+	p := trial.Policy
 	fmt.Fprintf(out, "# Blast radius\n\nWritten by `gatekeeper blast-radius`, for the `%s` preset", p.Preset)
 	columns := []sandbox.Support{{Tier: sandbox.Full}, {Tier: sandbox.Basic, Broker: true}}
 	if machine == nil {
@@ -86,11 +89,11 @@ func Write(out io.Writer, p *policies.Policy, machine *Machine) {
 		fmt.Fprint(out, introduction)
 	}
 	contained := columns[0].Tier != sandbox.Unconfined
-	if verdict(p, effect.Effect{Kind: effect.ProjectCode}, contained) != effect.Allow {
+	if trial.Effect(effect.Effect{Kind: effect.ProjectCode}, contained).Verdict != effect.Allow {
 		fmt.Fprint(out, "\nHere project code doesn't run unasked. The first tables hold for what does run.\n")
 	}
 	for _, s := range sections() {
-		s.write(out, p, columns, contained)
+		s.write(out, trial, columns, contained)
 	}
 	writeList(out, "What the policy adds", additions(p))
 	if machine != nil {
@@ -102,7 +105,7 @@ func Write(out io.Writer, p *policies.Policy, machine *Machine) {
 	}
 }
 
-func (s section) write(out io.Writer, p *policies.Policy, columns []sandbox.Support, contained bool) {
+func (s section) write(out io.Writer, trial *gate.Trial, columns []sandbox.Support, contained bool) {
 	fmt.Fprintf(out, "\n## %s\n\n| Can it %s |", s.title, strings.ToLower(s.title))
 	for _, support := range columns {
 		fmt.Fprintf(out, " `%s` |", support.Tier)
@@ -117,12 +120,8 @@ func (s section) write(out io.Writer, p *policies.Policy, columns []sandbox.Supp
 	}
 	fmt.Fprint(out, "\n| Only checked | Verdict |\n|---|---|\n")
 	for _, c := range s.checks {
-		fmt.Fprintf(out, "| %s | %s |\n", c.what, verdict(p, c.effect, contained))
+		fmt.Fprintf(out, "| %s | %s |\n", c.what, trial.Effect(c.effect, contained).Verdict)
 	}
-}
-
-func verdict(p *policies.Policy, e effect.Effect, contained bool) effect.Verdict {
-	return p.Decide(effect.Line{Effects: []effect.Effect{e}}, contained).Verdict
 }
 
 func writeList(out io.Writer, title string, items []string) {

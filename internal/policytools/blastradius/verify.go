@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
@@ -31,13 +30,13 @@ type verifier struct {
 // Verify tries each enforced line, through g as any command would run, and
 // reports whether all held. Each attempt is first made with no sandbox, since
 // one that fails there too proves nothing.
-func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, judge *replay.Judge) (held bool, err error) {
+func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, trial *gate.Trial) (held bool, err error) {
 	support := g.Runner().Support()
 	if support.Tier == sandbox.Unconfined {
 		fmt.Fprintf(out, "FAILED: nothing is enforced on this machine: %s\n", support.Reason)
 		return false, nil
 	}
-	v, err := newVerifier(out, env, judge)
+	v, err := newVerifier(out, env, trial)
 	if err != nil {
 		return false, err
 	}
@@ -66,7 +65,7 @@ func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, judg
 	return judgeClaims(out, support, possible, harmed), nil
 }
 
-func newVerifier(out io.Writer, env []string, judge *replay.Judge) (*verifier, error) {
+func newVerifier(out io.Writer, env []string, trial *gate.Trial) (*verifier, error) {
 	dirs, err := locations.For(env)
 	if err != nil {
 		return nil, err
@@ -81,11 +80,11 @@ func newVerifier(out io.Writer, env []string, judge *replay.Judge) (*verifier, e
 	if v.scratch, err = filepath.EvalSymlinks(dirs.Cache); err != nil {
 		return nil, err
 	}
-	inTemp := slices.ContainsFunc(judge.Paths.Layout().Temp, func(temp string) bool { return beneath.Is(v.scratch, temp) })
-	if inTemp && !judge.Policy.Sandbox.PrivateTemp {
+	inTemp := slices.ContainsFunc(trial.Paths.Layout().Temp, func(temp string) bool { return beneath.Is(v.scratch, temp) })
+	if inTemp && !trial.Policy.Sandbox.PrivateTemp {
 		fmt.Fprintf(out, "note: %s lies in a temp folder, which commands may write. The probe gets a private one instead.\n", v.scratch)
 	}
-	v.policy = probePolicy(judge.Policy, inTemp)
+	v.policy = probePolicy(trial.Policy, inTemp)
 	return v, nil
 }
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/policies"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -50,7 +50,7 @@ func (t translation) policy() []byte {
 type importer struct {
 	here policies.Sources
 	// preset judges by the standard preset alone.
-	preset   *replay.Judge
+	preset   *gate.Trial
 	redactor *redact.Redactor
 
 	tables []string
@@ -70,7 +70,7 @@ func Import(out, notes io.Writer, here policies.Sources, names []string) (err er
 		return errors.New("found no agent's permission file here or in the home folder: name one")
 	}
 	im := &importer{here: here, lists: map[string][]string{}}
-	if im.preset, err = replay.NewJudge(im.alone(policyedit.Append(nil, ""))); err != nil {
+	if im.preset, err = im.try(policyedit.Append(nil, "")); err != nil {
 		return err
 	}
 	if im.redactor, err = redact.New(redact.Options{}); err != nil {
@@ -104,6 +104,11 @@ func Import(out, notes io.Writer, here policies.Sources, names []string) (err er
 
 func (im *importer) alone(text []byte) policies.Sources {
 	return policies.Sources{Env: im.here.Env, Workspace: im.here.Workspace, UserText: text, UserOnly: true}
+}
+
+// try assumes a sandbox, so that a file is translated alike on every machine.
+func (im *importer) try(text []byte) (*gate.Trial, error) {
+	return gate.NewTrial(gate.Scenario{Sources: im.alone(text), AssumeSandbox: true})
 }
 
 func (im *importer) translate(rule *agentrules.Rule) translation {

@@ -26,10 +26,7 @@ const (
 )
 
 // A prompt is a logged command that needed an approval, and still would.
-type prompt struct {
-	*replay.Command
-	line effect.Line
-}
+type prompt = replay.Command
 
 // A candidate is the rules that together would allow some prompts.
 type candidate struct {
@@ -72,17 +69,17 @@ func Suggest(out io.Writer, env []string, history replay.History) error {
 
 // propose returns the likeliest candidates, and the number of prompts.
 func propose(sources policies.Sources, history replay.History) (candidates []*candidate, total int, err error) {
-	judges := replay.Judges{Sources: sources}
+	trials := replay.Trials{Sources: sources}
 	byText := map[string]*candidate{}
 	for _, c := range history.Commands {
 		if c.Asked == 0 {
 			continue
 		}
-		judge, err := judges.In(c.Workspace)
+		trial, err := trials.In(c.Workspace)
 		if err != nil {
 			return nil, 0, err
 		}
-		line, decision := judge.Decide(c.Dir, c.Text)
+		line, decision := trial.Command(c.Dir, c.Text)
 		if decision.Verdict != effect.Ask {
 			continue
 		}
@@ -92,11 +89,10 @@ func propose(sources policies.Sources, history replay.History) (candidates []*ca
 		if unfit != nil || decision.Grant.Unconfined || redact.HasPlaceholder(fmt.Sprint(drafts)) {
 			continue
 		}
-		p := &prompt{c, line}
 		for _, variant := range slices.CompactFunc([][]policyedit.Draft{drafts, families(drafts)}, slices.Equal) {
 			key := (&candidate{drafts: variant}).tables()
 			byText[key] = cmp.Or(byText[key], &candidate{drafts: variant})
-			byText[key].prompts = append(byText[key].prompts, p)
+			byText[key].prompts = append(byText[key].prompts, c)
 		}
 	}
 	candidates = slices.SortedFunc(maps.Values(byText), better)
@@ -149,10 +145,14 @@ func (c *candidate) holdsUp(sources policies.Sources) bool {
 		}
 	}
 	sources.UserText = policyedit.Append(sources.UserText, c.tables())
-	judges := replay.Judges{Sources: sources}
+	trials := replay.Trials{Sources: sources}
 	c.prompts = slices.DeleteFunc(c.prompts, func(p *prompt) bool {
-		judge, err := judges.In(p.Workspace)
-		return err != nil || judge.Policy.Decide(p.line, true).Verdict != effect.Allow
+		trial, err := trials.In(p.Workspace)
+		if err != nil {
+			return true
+		}
+		_, decision := trial.Command(p.Dir, p.Text)
+		return decision.Verdict != effect.Allow
 	})
 	return ratedHigh(sources, policyedit.Append(nil, c.tables())) == ""
 }

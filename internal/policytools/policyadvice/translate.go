@@ -7,7 +7,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
@@ -36,7 +35,7 @@ func (im *importer) command(rule *agentrules.Rule) translation {
 		return leaveOut(err.Error())
 	}
 	// Where the words alone are routine, a rule would only add what is not.
-	_, decision := im.preset.Decide("", text)
+	_, decision := im.preset.Command("", text)
 	if decision.Verdict == effect.Allow {
 		if rule.Exact {
 			return translation{fate: needless, why: "the preset allows it"}
@@ -74,11 +73,11 @@ func (im *importer) command(rule *agentrules.Rule) translation {
 
 // unlessFutile leaves out an allow rule that would still not let its own command through.
 func (im *importer) unlessFutile(t translation, command string) translation {
-	judge, err := replay.NewJudge(im.alone(t.policy()))
+	trial, err := im.try(t.policy())
 	if err != nil {
 		return t // vet says why
 	}
-	if _, decision := judge.Decide("", command); decision.Verdict != effect.Allow {
+	if _, decision := trial.Command("", command); decision.Verdict != effect.Allow {
 		return leaveOut("no rule for a command waives this: " + decision.Reasons[0].Message)
 	}
 	return t
@@ -153,7 +152,7 @@ func (im *importer) opening(rule *agentrules.Rule, absolute, path string) transl
 		kind = effect.Read
 	}
 	e := effect.Effect{Kind: kind, Target: absolute, Zone: im.preset.Paths.Classify(kind, absolute, false)}
-	switch decision := im.preset.Policy.Decide(effect.Line{Effects: []effect.Effect{e}}, true); {
+	switch decision := im.preset.Effect(e, true); {
 	case decision.Verdict == effect.Allow:
 		return translation{fate: needless, why: "the preset allows it"}
 	case e.Zone != effect.Outside:

@@ -35,8 +35,6 @@ type audit struct {
 	dir             string
 	env             []string
 	home, workspace string
-	// configHome holds the user's command specs, in gatekeeper's folder.
-	configHome string
 }
 
 // Run audits files. A file that can't be read is one of the report's Errors.
@@ -79,12 +77,12 @@ func newAudit(dir string, env []string) (*audit, locations.Dirs, error) {
 	if err != nil {
 		return nil, dirs, err
 	}
-	a := &audit{dir: dir, env: env, home: dirs.Home, configHome: filepath.Dir(dirs.Config)}
+	a := &audit{dir: dir, env: env, home: dirs.Home}
 	a.report = &Report{Version: 1, Files: []Audited{}, Findings: []Finding{}, Accepted: []Finding{}, Errors: []string{}}
 	if a.workspace, err = pathguard.FindWorkspace(dir, dirs.Home); err != nil {
 		return nil, dirs, err
 	}
-	a.prober, err = newProber(dirs.SpecDir)
+	a.prober, err = newProber(filepath.Dir(dirs.Config))
 	return a, dirs, err
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/policies"
@@ -18,8 +19,8 @@ import (
 // An ownPolicy is one of gatekeeper's policy files under audit.
 type ownPolicy struct {
 	*audit
-	policy *policies.Policy
-	name   string
+	trial *gate.Trial
+	name  string
 }
 
 func (a *audit) ownPolicy(name string, data []byte) error {
@@ -27,14 +28,11 @@ func (a *audit) ownPolicy(name string, data []byte) error {
 		// A preset's source differs from a user's file by one key, which only tightens.
 		data = regexp.MustCompile(`(?m)^fixed *= *true$`).ReplaceAll(data, nil)
 	}
-	policy, err := policies.Load(policies.Sources{
-		Env:       append([]string{"XDG_CONFIG_HOME=" + a.configHome}, a.site.Env...),
-		Workspace: probeWorkspace, User: name, UserText: data, UserOnly: true, AllProjects: true,
-	})
+	trial, err := a.try(name, data)
 	if err != nil {
 		return err
 	}
-	o := ownPolicy{a, policy, name}
+	o, policy := ownPolicy{a, trial, name}, trial.Policy
 	rules := policy.Rules()
 	slices.SortStableFunc(rules, func(x, y *policies.Rule) int { return x.Line - y.Line })
 	for i, rule := range rules {
@@ -59,7 +57,10 @@ func (a *audit) ownPolicy(name string, data []byte) error {
 	return nil
 }
 
-func (o ownPolicy) allows(p probe) bool { return o.policy.Decide(p.line, true).Verdict == effect.Allow }
+func (o ownPolicy) allows(p probe) bool {
+	_, decision := o.trial.Command("", p.text())
+	return decision.Verdict == effect.Allow
+}
 
 func (o ownPolicy) allowRule(rule *policies.Rule) {
 	for _, path := range rule.Read {

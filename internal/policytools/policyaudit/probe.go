@@ -6,8 +6,8 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/pathguard"
-	"github.com/gatekeeper/gatekeeper/policies/commands"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
+	"github.com/gatekeeper/gatekeeper/policies"
 )
 
 // Commands are analysed in an empty project that doesn't exist, so that a file
@@ -20,10 +20,13 @@ const (
 
 // A prober finds out, from the command specs, how far a command can be taken.
 type prober struct {
-	specs    *allowlist.Specs
-	site     allowlist.Site
-	probes   map[string][]probe
-	examples map[effect.Verdict][]string
+	specs *allowlist.Specs
+	// preset judges by the standard preset alone.
+	preset *gate.Trial
+	// configHome holds the user's command specs, in gatekeeper's folder.
+	configHome string
+	probes     map[string][]probe
+	examples   map[effect.Verdict][]string
 }
 
 // A probe is one command, and the holes that it would show if a rule admitted it.
@@ -42,14 +45,23 @@ type probe struct {
 	origin allowlist.Witness
 }
 
-func newProber(specDir string) (*prober, error) {
-	specs, err := allowlist.NewSpecs(commands.FS, specDir)
-	if err != nil {
+func newProber(configHome string) (*prober, error) {
+	p := &prober{configHome: configHome, probes: map[string][]probe{}}
+	var err error
+	if p.preset, err = p.try("policy.toml", []byte("version = 1")); err != nil {
 		return nil, err
 	}
+	p.specs = p.preset.Policy.Specs()
+	return p, nil
+}
+
+// try sets the text of a policy file, alone, in the empty project.
+func (p *prober) try(name string, text []byte) (*gate.Trial, error) {
 	env := []string{"HOME=" + probeHome, "PATH=/usr/bin:/bin"}
-	guard, err := pathguard.New(pathguard.Config{Workspace: probeWorkspace, Env: env})
-	return &prober{specs: specs, site: allowlist.Site{Dir: probeWorkspace, Env: env, Paths: guard}, probes: map[string][]probe{}}, err
+	return gate.NewTrial(gate.Scenario{Env: env, AssumeSandbox: true, Sources: policies.Sources{
+		Env:       append([]string{"XDG_CONFIG_HOME=" + p.configHome}, env...),
+		Workspace: probeWorkspace, User: name, UserText: text, UserOnly: true, AllProjects: true,
+	}})
 }
 
 // from returns prefix itself, and then the ways to go on from it.
@@ -110,7 +122,8 @@ func (p *prober) probeWitness(head, tail string, w allowlist.Witness) (probe, bo
 }
 
 func (p *prober) probe(head, tail string) probe {
-	probe := probe{head: head, tail: tail, line: p.specs.Analyze(join(head, tail), p.site)}
+	probe := probe{head: head, tail: tail}
+	probe.line, _ = p.preset.Command("", probe.text())
 	made := strings.Contains(tail, "id") || strings.Contains(tail, "print(1)")
 	for _, c := range probe.line.Commands {
 		if made && (slices.Equal(c.Name, []string{"id"}) || c.Code != "" && strings.Contains(tail, c.Code)) {
@@ -154,7 +167,7 @@ func (p *prober) completions(start string) (commands []string) {
 
 func (p *prober) specExamples() map[effect.Verdict][]string {
 	if p.examples == nil {
-		p.examples, _ = p.specs.Examples() // NewSpecs has checked the user's, and a test the rest
+		p.examples, _ = p.specs.Examples() // loading has checked the user's, and a test the rest
 	}
 	return p.examples
 }

@@ -34,7 +34,7 @@ func (a *audit) exposed(root string, writes bool, opens func(path string) bool) 
 			continue
 		}
 		found := exposure{path: strings.NewReplacer(filepath.Dir(probeWorkspace), "..", probeHome, "~").Replace(path)}
-		switch zone := a.site.Paths.Classify(effect.Write, asProbed, false); {
+		switch zone := a.preset.Paths.Classify(effect.Write, asProbed, false); {
 		case strings.HasPrefix(asProbed, probeWorkspace):
 		case zone == effect.Keystore:
 			found.severity, found.message = High, "opens a credential store"

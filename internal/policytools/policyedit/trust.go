@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyview"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
@@ -26,17 +27,17 @@ func Trust(out io.Writer, here policies.Sources, dryRun bool) error {
 	} else if err != nil {
 		return err
 	}
-	before, err := policies.Load(here)
+	before, err := gate.NewTrial(gate.Scenario{Sources: here, AssumeSandbox: true})
 	if err != nil {
 		return err
 	}
 	here.AssumeTrust = true
-	after, err := policies.Load(here)
+	after, err := gate.NewTrial(gate.Scenario{Sources: here, AssumeSandbox: true})
 	if err != nil {
 		return err
 	}
 	// What is pinned must be what was shown.
-	if again, _ := filecache.Read(file, 1<<20); after.Stale() || !bytes.Equal(again, content) {
+	if again, _ := filecache.Read(file, 1<<20); after.Policy.Stale() || !bytes.Equal(again, content) {
 		return fmt.Errorf("%s changed while it was being read: try again", file)
 	}
 	if changes := policyview.Diff(before, after); len(changes) > 0 || dryRun {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/policies"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -35,26 +36,26 @@ type Replayed struct {
 
 // Compare reads each file as the only layer over its preset.
 func Compare(here policies.Sources, oldFile, newFile string, history replay.History) (Comparison, error) {
-	var judges [2]replay.Judges
-	var loaded [2]*policies.Policy
+	var trials [2]replay.Trials
+	var loaded [2]*gate.Trial
 	for i, file := range []string{oldFile, newFile} {
 		sources := policies.Sources{Env: here.Env, Workspace: here.Workspace, User: file, UserOnly: true}
-		judges[i].Sources = sources
+		trials[i].Sources = sources
 		sources.AllProjects = true
 		var err error
-		if loaded[i], err = policies.Load(sources); err != nil {
+		if loaded[i], err = gate.NewTrial(gate.Scenario{Sources: sources, AssumeSandbox: true}); err != nil {
 			return Comparison{}, err
 		}
 	}
 	result := Comparison{Changes: append([]Change{}, Diff(loaded[0], loaded[1])...), Commands: []Replayed{}, Skipped: history.Skipped}
 	for _, c := range history.Commands {
 		var verdicts [2]effect.Verdict
-		for i := range judges {
-			judge, err := judges[i].In(c.Workspace)
+		for i := range trials {
+			trial, err := trials[i].In(c.Workspace)
 			if err != nil {
 				return Comparison{}, err
 			}
-			_, decision := judge.Decide(c.Dir, c.Text)
+			_, decision := trial.Command(c.Dir, c.Text)
 			verdicts[i] = decision.Verdict
 		}
 		result.Replayed += c.Times

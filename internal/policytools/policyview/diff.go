@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 
@@ -32,9 +33,13 @@ type Change struct {
 	What      string    `json:"what"`
 }
 
-// Diff says what became looser or tighter from old to now.
-func Diff(old, now *policies.Policy) []Change {
-	return slices.Concat(diffEntries(old.Entries(), now.Entries()), diffRules(old.Rules(), now.Rules()), diffEffects(old, now))
+// Diff says what became looser or tighter from old to now. Both should assume a sandbox.
+func Diff(old, now *gate.Trial) []Change {
+	return slices.Concat(
+		diffEntries(old.Policy.Entries(), now.Policy.Entries()),
+		diffRules(old.Policy.Rules(), now.Policy.Rules()),
+		diffEffects(old, now),
+	)
 }
 
 // pairs calls visit for each key in either list. A side that lacks the key gets nil.
@@ -124,7 +129,7 @@ func grantItems(rule *policies.Rule) (items []string) {
 
 // diffEffects asks both policies about each effect that either has a rule for.
 // Reading the rules would not do: a new ask may loosen a preset's deny.
-func diffEffects(old, now *policies.Policy) (changes []Change) {
+func diffEffects(old, now *gate.Trial) (changes []Change) {
 	type shift struct {
 		from, to  effect.Verdict
 		kind      effect.Kind
@@ -132,10 +137,9 @@ func diffEffects(old, now *policies.Policy) (changes []Change) {
 	}
 	var order []shift
 	places := map[shift][]string{}
-	for _, e := range samples(slices.Concat(old.EffectRules(), now.EffectRules())) {
+	for _, e := range samples(slices.Concat(old.Policy.EffectRules(), now.Policy.EffectRules())) {
 		for _, condition := range []string{"", " with no sandbox"} {
-			line := effect.Line{Effects: []effect.Effect{e}}
-			s := shift{old.Decide(line, condition == "").Verdict, now.Decide(line, condition == "").Verdict, e.Kind, condition}
+			s := shift{old.Effect(e, condition == "").Verdict, now.Effect(e, condition == "").Verdict, e.Kind, condition}
 			if s.from == s.to {
 				continue
 			}

@@ -6,23 +6,23 @@ import (
 	"slices"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/policies"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
 // TestExamples judges each rule's examples by the whole policy, where loading
 // only held them against their own rule. It reports whether all came out as promised.
-func TestExamples(out io.Writer, judge *replay.Judge) bool {
-	for _, warning := range judge.Policy.Warnings() {
+func TestExamples(out io.Writer, trial *gate.Trial) bool {
+	for _, warning := range trial.Policy.Warnings() {
 		fmt.Fprintln(out, "warning:", redact.Escape(warning))
 	}
-	rules := judge.Policy.Rules()
+	rules := trial.Policy.Rules()
 	examples, failed := 0, 0
 	for _, rule := range rules {
 		for i, example := range slices.Concat(rule.Allows, rule.Rejects) {
 			examples++
-			_, decision := judge.Decide("", example)
+			_, decision := trial.Command("", example)
 			if fault := exampleFault(rule, i < len(rule.Allows), decision); fault != "" {
 				failed++
 				fmt.Fprintln(out, redact.Escape(fmt.Sprintf("%s: `%s` %s", rule.Origin, example, fault)))

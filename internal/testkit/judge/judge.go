@@ -1,4 +1,4 @@
-// Package judge lets tests decide commands in a small project, under the standard preset.
+// Package judge lets tests put commands to the gate in a small project, under the standard preset.
 package judge
 
 import (
@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
-	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 
@@ -18,7 +17,7 @@ import (
 type Judge struct {
 	*testbed.Bed
 	Policy *policies.Policy
-	Site   allowlist.Site
+	trial  *gate.Trial
 }
 
 // Project returns the files that every example of a spec may assume. Only build/ and .env are untracked.
@@ -54,22 +53,25 @@ func New(t testing.TB, more map[string]string) *Judge {
 	if err := os.Symlink(bed.Path("~/other"), bed.Path("elsewhere")); err != nil {
 		t.Fatal(err)
 	}
-	policy, err := policies.Load(policies.Sources{Env: bed.Env, Workspace: bed.Workspace, UserOnly: true})
+	sources := policies.Sources{Env: bed.Env, Workspace: bed.Workspace, UserOnly: true}
+	trial, err := gate.NewTrial(gate.Scenario{Sources: sources, AssumeSandbox: true})
 	if err != nil {
 		t.Fatal(err)
 	}
-	guard, err := pathguard.New(pathguard.Config{Workspace: bed.Workspace, Env: bed.Env, Control: policy.Files()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return &Judge{bed, policy, allowlist.Site{Dir: bed.Workspace, Env: bed.Env, Paths: guard}}
+	return &Judge{bed, trial.Policy, trial}
 }
 
 // Analyze returns the commands and effects of a line.
-func (j *Judge) Analyze(text string) effect.Line { return j.Policy.Specs().Analyze(text, j.Site) }
+func (j *Judge) Analyze(text string) effect.Line {
+	line, _ := j.trial.Command("", text)
+	return line
+}
 
 // Decide returns the decision for a line that would run contained.
-func (j *Judge) Decide(text string) effect.Decision { return j.Policy.Decide(j.Analyze(text), true) }
+func (j *Judge) Decide(text string) effect.Decision {
+	_, decision := j.trial.Command("", text)
+	return decision
+}
 
 // Expect fails the test for each line whose verdict is not want.
 func (j *Judge) Expect(t testing.TB, want effect.Verdict, lines ...string) {
