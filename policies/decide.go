@@ -9,6 +9,8 @@ import (
 )
 
 // Decide judges a line. Contained says whether a sandbox will hold it to its grant.
+// It weighs only the effects that it is given, and so may allow what the CLI asks about:
+// to judge a command, use [github.com/gatekeeper/gatekeeper.Gate.Check].
 func (p *Policy) Decide(line effect.Line, contained bool) effect.Decision {
 	return p.DecideRequest(line, nil, contained)
 }

@@ -1,34 +1,57 @@
 package policies_test
 
 import (
+	"context"
 	"fmt"
 	"log"
+	"os"
+	"path/filepath"
 
-	"github.com/gatekeeper/gatekeeper/allowlist"
-	"github.com/gatekeeper/gatekeeper/pathguard"
+	"github.com/gatekeeper/gatekeeper"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 
+// To judge commands by a policy, name its file to package gatekeeper.
 func Example() {
-	env, workspace := []string{"HOME=/home/dev"}, "/home/dev/app"
-	policy, err := policies.Load(policies.Sources{Env: env, Workspace: workspace, User: "policy.toml", UserOnly: true, UserText: []byte(`
+	home, _ := os.MkdirTemp("", "example")
+	defer os.RemoveAll(home)
+	file := filepath.Join(home, "policy.toml")
+	err := os.WriteFile(file, []byte(`
 version = 1
+paths.secret = ["**/notes.txt"]
 
 [[rule]]
 match   = "terraform destroy"
 verdict = "deny"
-advice  = "Open a pull request."
-`)})
+`), 0o600)
 	if err != nil {
 		log.Fatal(err)
 	}
-	paths, err := pathguard.New(pathguard.Config{Env: env, Workspace: workspace})
+	gate, err := gatekeeper.Open(gatekeeper.Options{Env: []string{"HOME=" + home, "GATEKEEPER_POLICY=" + file}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	line := policy.Specs().Analyze("timeout 60 terraform destroy", allowlist.Site{Dir: workspace, Env: env, Paths: paths})
-	decision := policy.Decide(line, true)
-	reason := decision.Reasons[0]
-	fmt.Printf("%s by %s:%d. %s\n", decision.Verdict, reason.File, reason.Line, reason.Advice)
-	// Output: deny by policy.toml:4. Open a pull request.
+	for _, text := range []string{"timeout 60 terraform destroy", "cat notes.txt", "npm whoami; env > out.txt"} {
+		decision, err := gate.Check(context.Background(), gatekeeper.Command{Text: text})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%s: %s\n", decision.Verdict, text)
+	}
+	// Output:
+	// deny: timeout 60 terraform destroy
+	// ask: cat notes.txt
+	// ask: npm whoami; env > out.txt
+}
+
+func ExampleLoad() {
+	policy, err := policies.Load(policies.Sources{
+		Env: []string{"HOME=/home/dev"}, Workspace: "/home/dev/app", UserOnly: true,
+		UserText: []byte("version = 1\npreset = 'readonly'\nlimits.timeout = '90s'\n"),
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(policy.Preset, policy.Limits.Timeout)
+	// Output: readonly 1m30s
 }

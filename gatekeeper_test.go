@@ -1,0 +1,154 @@
+package gatekeeper_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gatekeeper/gatekeeper"
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+)
+
+const userPolicy = "~/.config/gatekeeper/policy.toml"
+
+// The examples find the binary on PATH, as a user's program does.
+func TestMain(m *testing.M) {
+	binary, err := clitest.Build()
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	os.Exit(m.Run())
+}
+
+func open(t *testing.T, bed *clitest.Bed) *gatekeeper.Gate {
+	t.Helper()
+	gate, err := gatekeeper.Open(gatekeeper.Options{Dir: bed.Workspace, Env: bed.Env, Agent: "embedder"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return gate
+}
+
+func TestCheckGivesTheCLIsDecision(t *testing.T) {
+	bed := clitest.NewBed(t, map[string]string{
+		userPolicy: "version = 1\npaths.secret = ['notes.txt']\n", "notes.txt": "", "docs/a.md": "", "~/other/a.md": "",
+	})
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	gate := open(t, bed)
+	for command, want := range map[gatekeeper.Command]effect.Verdict{
+		{Text: "cat a.md", Dir: "docs"}:                       effect.Allow,
+		{Text: "cat a.md", Dir: bed.Path("~/other")}:          effect.Ask,
+		{Text: "cat notes.txt"}:                               effect.Ask,
+		{Text: "npm whoami; env > out.txt"}:                   effect.Ask,
+		{Text: shellword.Join("touch", clitest.Binary(t))}:    effect.Deny,
+		{Text: shellword.Join("touch", self, "/elsewhere/x")}: effect.Ask,
+	} {
+		dir := command.Dir
+		if !filepath.IsAbs(dir) {
+			dir = bed.Path(dir)
+		}
+		printed := bed.Gatekeeper("check", "--json", "--workspace", bed.Workspace, "--cwd", dir, "--", command.Text)
+		got, err := gate.Check(t.Context(), command)
+		encoded, _ := json.Marshal(got)
+		var ours, clis effect.Decision
+		if err := errors.Join(err, json.Unmarshal(encoded, &ours), json.Unmarshal([]byte(printed.Stdout), &clis)); err != nil {
+			t.Fatal(err)
+		}
+		if got.Verdict != want || !reflect.DeepEqual(ours, clis) {
+			t.Errorf("%s: want %s. Check gives %s, and the CLI %s", command.Text, want, encoded, printed.Stdout)
+		}
+	}
+}
+
+func TestRun(t *testing.T) {
+	bed := clitest.NewBed(t, nil)
+	bed.Env = append(bed.Env, "API_TOKEN="+strings.Repeat("k9Xq", 6))
+	gate := open(t, bed)
+	run := func(text string) gatekeeper.Result {
+		t.Helper()
+		result, err := gate.Run(t.Context(), gatekeeper.Command{Text: text})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	got := run(`echo "[$API_TOKEN]"; echo complaint >&2; exit 125`)
+	if !got.Ran || got.Verdict != effect.Allow || got.ExitCode != 125 || got.Stdout != "[]\n" || got.Stderr != "complaint\n" {
+		t.Errorf("a command that fails: %+v", got)
+	}
+	if got = run("git stash clear"); got.Ran || got.Verdict != effect.Ask || got.ExitCode != 126 || got.Waiting == "" {
+		t.Fatalf("a command that asks: %+v", got)
+	}
+	bed.Gatekeeper("approve", got.Waiting)
+	if got = run("git stash clear"); !got.Ran || got.ExitCode != 0 {
+		t.Errorf("once approved: %+v", got)
+	}
+	if records := bed.Gatekeeper("log", "--json").Stdout; !strings.Contains(records, `"agent":"embedder"`) {
+		t.Errorf("the log holds %s", records)
+	}
+}
+
+func TestRunEndsWithItsContext(t *testing.T) {
+	bed := clitest.NewBed(t, nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	go func() {
+		defer cancel()
+		for ctx.Err() == nil {
+			if _, err := os.Stat(bed.Path("started")); err == nil {
+				return
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}()
+	_, err := open(t, bed).Run(ctx, gatekeeper.Command{Text: "touch started; sleep 60; touch finished"})
+	if _, missing := os.Stat(bed.Path("finished")); !errors.Is(err, context.Canceled) || missing == nil {
+		t.Errorf("got %v, and of the last file %v", err, missing)
+	}
+}
+
+func TestABrokenPolicyIsAnError(t *testing.T) {
+	bed := clitest.NewBed(t, nil)
+	gate := open(t, bed)
+	bed.Write(userPolicy, "version = 1\npreseet = 'standard'\n")
+	_, openErr := gatekeeper.Open(gatekeeper.Options{Dir: bed.Workspace, Env: bed.Env})
+	decision, checkErr := gate.Check(t.Context(), gatekeeper.Command{Text: "ls"})
+	result, runErr := gate.Run(t.Context(), gatekeeper.Command{Text: "ls"})
+	for _, err := range []error{openErr, checkErr, runErr} {
+		if err == nil || !strings.Contains(err.Error(), "policy.toml:2:1") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if decision.Verdict != effect.Deny || result.Verdict != effect.Deny {
+		t.Errorf("the verdicts are %s and %s", decision.Verdict, result.Verdict)
+	}
+}
+
+func TestRunTakesNoBinaryFromTheWorkspace(t *testing.T) {
+	bed := clitest.NewBed(t, map[string]string{"bin/gatekeeper": "#!/bin/sh\n"})
+	options := gatekeeper.Options{Dir: bed.Workspace, Env: []string{"HOME=" + bed.Home, "PATH=" + bed.Path("bin")}}
+	gate, err := gatekeeper.Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := gate.Run(t.Context(), gatekeeper.Command{Text: "ls"}); !errors.Is(err, gatekeeper.ErrNotInstalled) {
+		t.Errorf("got %v", err)
+	}
+	options.Binary = bed.Path("~/missing")
+	if _, err := gatekeeper.Open(options); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("with a Binary that is missing: %v", err)
+	}
+}
