@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/find"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/redact"
 	"github.com/gatekeeper/gatekeeper/shellparse"
@@ -62,7 +63,7 @@ type analysis struct {
 	// it, so it only counts where the line is also lent a credential.
 	latent    []effect.Effect
 	downloads map[*shellparse.Call]bool
-	finds     map[*shellparse.Call]findExpression
+	finds     map[*shellparse.Call]find.Search
 	// opened holds the scripts that have been read, which also ends their cycles.
 	opened map[string]bool
 	// pathFolders holds those that the line has looked at; a missing one is nil.

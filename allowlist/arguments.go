@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/find"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -72,7 +73,7 @@ func (p *argumentParser) word(w word) error {
 // couldHideSubcommand reports whether it matters if the subcommand was really an unlisted flag's value.
 func (p *argumentParser) couldHideSubcommand(siblings []*section, depth int) bool {
 	return hasName(siblings, depth, p.rest[0].Text) && p.rest[0].Text != p.name[depth] && len(p.table().operands.roles) > 0 && p.table().reader == "" ||
-		!strings.HasPrefix(p.rest[0].Text, "-") && slices.ContainsFunc(p.table().does.list, func(d deed) bool { return d.verb == "credential" })
+		!strings.HasPrefix(p.rest[0].Text, "-") && slices.ContainsFunc(p.table().does.list, func(d declaredEffect) bool { return d.verb == "credential" })
 }
 
 func (p *argumentParser) next() word {
@@ -138,7 +139,7 @@ func (in *invocation) describe() {
 	command.Operands = make([]effect.Argument, len(in.operands))
 	for i, operand := range in.operands {
 		command.Operands[i] = in.argument(operand)
-		if in.table().reader == "find" && isFindAction(operand) && !strings.HasPrefix(operand.Text, "-print") {
+		if in.table().reader == "find" && find.IsAction(operand) && !strings.HasPrefix(operand.Text, "-print") {
 			command.Flags = append(command.Flags, effect.Flag{Names: []string{operand.Text}, Raises: true})
 		}
 	}

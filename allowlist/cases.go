@@ -19,7 +19,7 @@ type tableCase struct {
 	// flags gives flags another role.
 	flags    map[string]role
 	operands operandRoles
-	does     deeds
+	does     declaredEffects
 }
 
 type flagTest struct {
@@ -36,9 +36,9 @@ const (
 	yes
 )
 
-// pendingDeeds are deeds that apply to a call, and the word that brought them in.
-type pendingDeeds struct {
-	deeds
+// pendingEffects are declared effects that apply to a call, and the word that brought them in.
+type pendingEffects struct {
+	declaredEffects
 	at word
 	// unsure is set where they only apply if an unknown word turns out so.
 	unsure bool
@@ -46,10 +46,10 @@ type pendingDeeds struct {
 	named string
 }
 
-// applyCases settles the roles of the call's operands, and its deeds.
+// applyCases settles the roles of the call's operands, and its declared effects.
 func (in *invocation) applyCases() {
 	t := in.table()
-	in.roles, in.pending = t.operands, []pendingDeeds{{deeds: t.does, named: in.command.Name[len(in.command.Name)-1]}}
+	in.roles, in.pending = t.operands, []pendingEffects{{declaredEffects: t.does, named: in.command.Name[len(in.command.Name)-1]}}
 	for i := range t.cases {
 		c := &t.cases[i]
 		holds, at := in.holds(c)
@@ -67,8 +67,8 @@ func (in *invocation) applyCases() {
 				flag.spec = &flagSpec{names: flag.spec.names, roles: []role{r}}
 			}
 		}
-		in.pending = append(in.pending, pendingDeeds{deeds: c.does, at: at, unsure: holds == maybe})
-		if slices.ContainsFunc(c.does.list, deed.needsApproval) {
+		in.pending = append(in.pending, pendingEffects{declaredEffects: c.does, at: at, unsure: holds == maybe})
+		if slices.ContainsFunc(c.does.list, declaredEffect.needsApproval) {
 			in.pending[len(in.pending)-1].named = in.matchedOperand(c)
 			for j := range in.flags {
 				in.flags[j].raises = in.flags[j].raises || in.flags[j].meets(c.with) != no || in.flags[j].meets(c.and) != no

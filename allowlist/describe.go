@@ -58,6 +58,8 @@ func (s *Specs) Describe(text string) (*effect.Command, error) {
 
 // Examples returns the examples in all specs, by the verdict that each expects
 // under the standard preset.
+//
+// Deprecated: Examples serves gatekeeper's own tests and audit. It keeps working.
 func (s *Specs) Examples() (map[effect.Verdict][]string, error) {
 	examples := map[effect.Verdict][]string{}
 	for _, sec := range s.sections() {

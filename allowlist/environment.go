@@ -6,6 +6,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/envscrub"
+	"github.com/gatekeeper/gatekeeper/internal/lang/address"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -33,11 +34,11 @@ func (in *invocation) checkEnvironment() {
 
 // databaseServer judges the address of a database. A file, or a dummy such as postgres://x, reaches nothing.
 func (in *invocation) databaseServer(value word) {
-	scheme, address := authority(value.Text)
-	address = address[strings.LastIndexByte(address, '@')+1:]
-	isServer := strings.Contains(scheme, "postgres") || strings.Contains(scheme, "mysql") || scheme == "" && !strings.ContainsAny(value.Text, ":/") && strings.Count(address, ".") > 1
-	if isServer && known(value) && strings.Contains(address, ".") {
-		in.host(value, address)
+	scheme, hostPort := address.Authority(value.Text)
+	hostPort = hostPort[strings.LastIndexByte(hostPort, '@')+1:]
+	isServer := strings.Contains(scheme, "postgres") || strings.Contains(scheme, "mysql") || scheme == "" && !strings.ContainsAny(value.Text, ":/") && strings.Count(hostPort, ".") > 1
+	if isServer && known(value) && strings.Contains(hostPort, ".") {
+		in.host(value, hostPort)
 	}
 }
 

@@ -2,46 +2,35 @@ package allowlist
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/git"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
-// A gitContext is the repository that a git command works on, and its settings.
-type gitContext struct {
+// A gitCall is a call of git, with the repository that it works on and its settings.
+type gitCall struct {
+	*invocation
 	// repo is nil outside a repository, and where the directory is unknown.
 	repo *gitrepo.Repo
 	// root is the folder that the command reads and writes.
 	root word
 	// settings is what git would see, weakest first. Unknown values hold `anything`.
-	settings []gitrepo.Entry
+	settings git.Settings
 	// unsettled is set where the settings can't all be known.
 	unsettled bool
 }
 
-func (g *gitContext) get(key string) (string, bool) {
-	for _, entry := range slices.Backward(g.settings) {
-		if entry.Key == key {
-			return entry.Value, true
-		}
-	}
-	return "", false
-}
-
-func (g *gitContext) enabled(key string) bool {
-	value, ok := g.get(key)
-	return ok && !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(value))
-}
-
-func (in *invocation) gitContext() *gitContext {
+// asGit looks the repository up on first use, since many calls of git need none.
+func (in *invocation) asGit() *gitCall {
 	if in.git != nil {
 		return in.git
 	}
-	g := &gitContext{root: shellparse.NewWord(".")}
+	g := &gitCall{invocation: in, root: shellparse.NewWord(".")}
 	in.git = g
 	if dir, ok := in.resolve(g.root, true); ok {
 		g.repo, g.root = gitrepo.Find(dir), shellparse.NewWord(dir)
@@ -64,7 +53,7 @@ func (in *invocation) gitContext() *gitContext {
 	if named, ok := in.gitLocation("--work-tree", "GIT_WORK_TREE"); ok {
 		g.root = named
 	}
-	in.loadGitSettings(g)
+	g.loadSettings()
 	return g
 }
 
@@ -85,7 +74,7 @@ func (in *invocation) readGit() bool {
 	}
 	if len(in.tables) == 1 {
 		if len(in.operands) > 0 && known(in.operands[0]) {
-			in.gitAlias(in.operands[0], in.operands[1:])
+			in.asGit().runAlias(in.operands[0], in.operands[1:])
 		}
 		return true
 	}
@@ -96,13 +85,13 @@ func (in *invocation) readGit() bool {
 	case "switch":
 		in.gitOverwritesBranch(in.values("--force-create"))
 	case "branch":
-		if in.given("-M") && len(in.operands) > 0 && (len(in.operands) > 1 || in.gitContext().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
+		if in.given("-M") && len(in.operands) > 0 && (len(in.operands) > 1 || in.asGit().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
 			in.gitOverwritesBranch(in.operands[len(in.operands)-1:])
 		}
 	case "fetch", "pull":
 		in.gitFetch()
 	case "config", "config set", "config unset":
-		in.gitConfig()
+		in.asGit().readConfigCall()
 	case "show", "cat-file":
 		for _, object := range in.operands {
 			if _, file, ok := strings.Cut(object.Text, ":"); ok {
@@ -116,39 +105,39 @@ func (in *invocation) readGit() bool {
 	return false
 }
 
-func (in *invocation) gitAlias(name word, args []word) {
-	g := in.gitContext()
-	value, ok := g.get("alias." + strings.ToLower(name.Text))
+func (g *gitCall) runAlias(name word, args []word) {
+	value, ok := g.settings.Get("alias." + strings.ToLower(name.Text))
 	if !ok || strings.Contains(value, anything) || g.unsettled {
-		in.unknownWord(name, "has the subcommand "+shellword.Quote(name.Text)+", which is neither in its spec nor an alias that can be read")
+		g.unknownWord(name, "has the subcommand "+shellword.Quote(name.Text)+", which is neither in its spec nor an alias that can be read")
 	}
 	if !ok || strings.Contains(value, anything) {
 		return
 	}
 	// Git refuses an alias that leads back to itself.
-	for outer := in.parent; outer != nil; outer = outer.Parent {
-		if outer.Text == in.command.Text {
+	for outer := g.parent; outer != nil; outer = outer.Parent {
+		if outer.Text == g.command.Text {
 			return
 		}
 	}
-	f := in.elsewhere(word{})
-	f.env = in.gitChildEnv()
-	if script, isShell := strings.CutPrefix(value, "!"); isShell {
-		if len(args) > 0 {
-			script += ` "$@"`
-		}
-		if dir, ok := in.resolve(g.root, true); ok {
+	f := g.elsewhere(word{})
+	f.env = g.childEnv()
+	alias := git.ParseAlias(value, len(args) > 0)
+	if alias.Script != "" {
+		if dir, ok := g.resolve(g.root, true); ok {
 			f.dir = dir
 		}
-		in.shellText(f, shellparse.NewWord(script), append([]word{name}, args...))
+		g.shellText(f, shellparse.NewWord(alias.Script), append([]word{name}, args...))
 		return
 	}
-	words, closed := splitQuoted(shellparse.NewWord(value))
-	if !closed || len(words) == 0 {
-		in.unknownWord(name, "is an alias that can't be read")
+	if len(alias.Words) == 0 {
+		g.unknownWord(name, "is an alias that can't be read")
 		return
 	}
-	in.run(f, slices.Concat([]word{shellparse.NewWord("git")}, words, args))
+	words := []word{shellparse.NewWord("git")}
+	for _, text := range alias.Words {
+		words = append(words, shellparse.NewWord(text))
+	}
+	g.run(f, append(words, args...))
 }
 
 // addImpliedGitFlags gives the command the flags that its other words amount to, so that rules see all spellings alike.
@@ -162,9 +151,9 @@ func (in *invocation) addImpliedGitFlags() {
 	case len(name) != 2 || name[0] != "git":
 	case name[1] == "push" || name[1] == "fetch" || name[1] == "pull":
 		for _, refspec := range in.operands[min(1, len(in.operands)):] {
-			if len(refspec.Text) > 1 && refspec.Text[0] == '+' {
+			if spec := git.ParseRefspec(refspec.Text); spec.Forces {
 				imply("--force", true)
-			} else if len(refspec.Text) > 1 && refspec.Text[0] == ':' {
+			} else if spec.Deletes {
 				imply("--delete", true)
 			}
 		}
@@ -179,7 +168,7 @@ func (in *invocation) gitClone() {
 	if len(in.operands) == 0 {
 		return
 	}
-	in.gitURL(in.operands[0], in.operands[0].Text, false)
+	in.asGit().reach(in.operands[0], in.operands[0].Text, false)
 	target := part(in.operands[0], strings.TrimSuffix(path.Base(in.operands[0].Text), ".git"))
 	if len(in.operands) > 1 {
 		target = in.operands[1]
@@ -187,65 +176,62 @@ func (in *invocation) gitClone() {
 	in.touch(effect.Write, target, false)
 }
 
-// doGit carries out the effects that only git's specs have.
-func (in *invocation) doGit(d deed) {
-	g := in.gitContext()
+// doVerb carries out the effects that only git's specs have.
+func (g *gitCall) doVerb(d declaredEffect) {
 	switch d.verb {
 	case "git-read":
-		in.touch(effect.Read, g.root, false)
-		in.repositoryPrograms()
+		g.touch(effect.Read, g.root, false)
+		g.repositoryPrograms()
 	case "git-write":
-		in.touch(effect.Write, g.root, false)
-		in.repositoryPrograms()
-		in.gitHooks("reference-transaction post-index-change")
+		g.touch(effect.Write, g.root, false)
+		g.repositoryPrograms()
+		g.runHooks("reference-transaction post-index-change")
 	case "git-settings":
-		in.touch(effect.Write, in.gitConfigFile(), false)
+		g.touch(effect.Write, g.configFile(), false)
 	case "git-hook":
-		in.gitHooks(d.object)
+		g.runHooks(d.object)
 	case "git-remote":
-		in.gitRemotes()
+		g.reachRemotes()
 	case "git-sign":
 		key := "commit.gpgsign"
-		if in.command.Name[len(in.command.Name)-1] == "tag" {
+		if g.command.Name[len(g.command.Name)-1] == "tag" {
 			key = "tag.gpgsign"
 		}
-		if in.given("--gpg-sign", "--sign", "--local-user") || g.enabled(key) && !in.given("--no-gpg-sign") {
-			in.credential("git-signing")
+		if g.given("--gpg-sign", "--sign", "--local-user") || g.settings.Enabled(key) && !g.given("--no-gpg-sign") {
+			g.credential("git-signing")
 		}
 	}
 }
 
-// gitHooks judges the hooks that the command would run. A fetch runs with hooks off.
-func (in *invocation) gitHooks(names string) {
-	g := in.gitContext()
+// runHooks judges the hooks that the command would run. A fetch runs with hooks off.
+func (g *gitCall) runHooks(names string) {
 	if g.unsettled {
-		in.projectCode("git hooks that can't be seen", word{})
+		g.projectCode("git hooks that can't be seen", word{})
 	}
-	if g.repo == nil || in.command.Name[len(in.command.Name)-1] == "fetch" {
+	if g.repo == nil || g.command.Name[len(g.command.Name)-1] == "fetch" {
 		return
 	}
-	dir := in.gitHooksDir()
+	dir := g.hooksDir()
 	for name := range strings.FieldsSeq(names) {
 		hook := path.Join(dir, name)
-		skipped := in.surely("--no-verify") && (name == "pre-commit" || name == "commit-msg" || name == "pre-push" || name == "pre-merge-commit" || name == "pre-rebase")
-		if skipped || !isExecutable(hook) && !in.files.touched(hook) && !strings.Contains(dir, anything) {
+		skipped := g.surely("--no-verify") && git.NoVerifySkips(name)
+		if skipped || !isExecutable(hook) && !g.files.touched(hook) && !strings.Contains(dir, anything) {
 			continue
 		}
-		in.projectCode("the git hook "+name, word{})
-		if text, ok := in.readFile(hook); ok && isShellScript(text) && in.firstOpening(hook) {
-			f := in.elsewhere(word{}).step(name)
+		g.projectCode("the git hook "+name, word{})
+		if text, ok := g.readFile(hook); ok && shebang.IsShell(text) && g.firstOpening(hook) {
+			f := g.elsewhere(word{}).step(name)
 			f.dir, f.stdin = g.root.Text, nil
-			in.projectScript(f, text, []word{shellparse.NewWord(hook), unknownWords()})
+			g.projectScript(f, text, []word{shellparse.NewWord(hook), unknownWords()})
 		}
 	}
 }
 
-// gitHooksDir must only be called inside a repository.
-func (in *invocation) gitHooksDir() string {
-	g := in.gitContext()
+// hooksDir must only be called inside a repository.
+func (g *gitCall) hooksDir() string {
 	dir := path.Join(g.repo.CommonDir, "hooks")
-	if configured, ok := g.get("core.hookspath"); ok {
-		if dir = in.expandHome(configured); !path.IsAbs(dir) {
+	if configured, ok := g.settings.Get("core.hookspath"); ok {
+		if dir = g.expandHome(configured); !path.IsAbs(dir) {
 			dir = path.Join(g.root.Text, dir)
 		}
 	}

@@ -3,18 +3,18 @@ package allowlist
 import (
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/git"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
-func (in *invocation) loadGitSettings(g *gitContext) {
-	env := in.site.Env
-	for _, v := range in.env {
+func (g *gitCall) loadSettings() {
+	env := g.site.Env
+	for _, v := range g.env {
 		if strings.HasPrefix(v.Name, "GIT_CONFIG") || v.Name == "HOME" || v.Name == "XDG_CONFIG_HOME" {
 			env = append(slices.Clip(env), v.Name+"="+concrete(v.Value.Text))
 			g.unsettled = g.unsettled || opaque(v.Value) && !strings.HasPrefix(v.Name, "GIT_CONFIG_VALUE_")
@@ -24,52 +24,44 @@ func (in *invocation) loadGitSettings(g *gitContext) {
 	if err != nil {
 		g.unsettled = true
 	}
-	if len(in.files.changed) > 0 && config != nil {
-		g.unsettled = g.unsettled || slices.ContainsFunc(config.Sources(), func(source gitrepo.Source) bool { return in.files.touched(source.File) })
+	if len(g.files.changed) > 0 && config != nil {
+		g.unsettled = g.unsettled || slices.ContainsFunc(config.Sources(), func(source gitrepo.Source) bool { return g.files.touched(source.File) })
 	}
-	g.settings = append(slices.Clip(config.Entries()), in.gitFlagSettings()...)
+	g.settings = append(slices.Clip(config.Entries()), g.flagSettings()...)
 }
 
-// gitFlagSettings returns the settings of -c and --config-env.
-func (in *invocation) gitFlagSettings() (settings []gitrepo.Entry) {
-	for _, flag := range in.flags {
+// flagSettings returns the settings of -c and --config-env.
+func (g *gitCall) flagSettings() (settings []gitrepo.Entry) {
+	for _, flag := range g.flags {
 		fromEnv := flag.spec.names[0] == "--config-env"
-		isSetting := fromEnv || flag.spec.names[0] == "-c" && flag.spec == in.tables[0].flags["-c"] || slices.Contains(flag.spec.names, "--config")
-		if !isSetting || len(flag.values) == 0 || in.command.Name[0] != "git" {
+		isSetting := fromEnv || flag.spec.names[0] == "-c" && flag.spec == g.tables[0].flags["-c"] || slices.Contains(flag.spec.names, "--config")
+		if !isSetting || len(flag.values) == 0 || g.command.Name[0] != "git" {
 			continue
 		}
-		key, value, hasValue := strings.Cut(plain(flag.values[0]), "=")
+		entry := git.ParseSetting(plain(flag.values[0]))
 		if fromEnv {
-			if value, hasValue = in.variable(&Site{}, value); !hasValue {
-				value = anything
+			var isSet bool
+			if entry.Value, isSet = g.variable(&Site{}, entry.Value); !isSet {
+				entry.Value = anything
 			}
-		} else if !hasValue {
-			value = "true"
 		}
-		settings = append(settings, gitrepo.Entry{Key: gitrepo.CanonicalKey(key), Value: value, Scope: gitrepo.Command})
+		settings = append(settings, entry)
 	}
 	return settings
 }
 
-// gitChildEnv is the environment through which git hands its options to the git of an alias.
-func (in *invocation) gitChildEnv() []shellparse.Variable {
-	env := slices.Clip(in.env)
+// childEnv is the environment through which git hands its options to the git of an alias.
+func (g *gitCall) childEnv() []shellparse.Variable {
+	env := slices.Clip(g.env)
 	set := func(name, value string) {
 		env = append(env, shellparse.Variable{Name: name, Value: shellparse.NewWord(value)})
 	}
-	count := 0
-	for _, entry := range in.gitContext().settings {
-		if entry.Scope == gitrepo.Command {
-			set("GIT_CONFIG_KEY_"+strconv.Itoa(count), entry.Key)
-			set("GIT_CONFIG_VALUE_"+strconv.Itoa(count), entry.Value)
-			count++
-		}
-	}
-	if count > 0 {
-		set("GIT_CONFIG_COUNT", strconv.Itoa(count))
+	for _, variable := range g.settings.ChildEnv() {
+		name, value, _ := strings.Cut(variable, "=")
+		set(name, value)
 	}
 	for flag, name := range map[string]string{"--git-dir": "GIT_DIR", "--work-tree": "GIT_WORK_TREE"} {
-		for _, value := range in.values(flag) {
+		for _, value := range g.values(flag) {
 			set(name, value.Text)
 		}
 	}
@@ -81,7 +73,7 @@ func (in *invocation) checkGitSettings() {
 	if len(in.env) == 0 && !in.given("-c", "--config-env", "--config") {
 		return
 	}
-	g := in.gitContext()
+	g := in.asGit()
 	for _, v := range in.env {
 		switch v.Name {
 		case "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "HOME", "XDG_CONFIG_HOME", "GIT_COMMON_DIR":
@@ -100,90 +92,55 @@ func (in *invocation) checkGitSettings() {
 		}
 		value := shellparse.NewWord(strings.TrimPrefix(entry.Value, "!"))
 		switch {
-		case strings.Contains(entry.Key, anything), strings.HasPrefix(entry.Key, "include"), strings.HasPrefix(entry.Key, "protocol.ext"), entry.Key == "protocol.allow":
+		case git.OpensMore(entry.Key):
 			in.unknownWord(shellparse.NewWord(entry.Key), "is given a setting that can change what it runs")
-		case widensPush(entry.Key) && slices.Contains(in.command.Name, "push"):
+		case git.WidensPush(entry.Key) && slices.Contains(in.command.Name, "push"):
 			in.unknownWord(shellparse.NewWord(entry.Key), "is given a setting that changes what it pushes")
 		case entry.Key == "core.worktree":
 			g.root = value
 		case entry.Key == "core.hookspath" && entry.Value != "/dev/null":
 			in.projectCode("git hooks in "+in.show(value), word{})
-		case namesProgram(entry) && in.firstOpening("-c "+entry.Key+"="+entry.Value):
+		case git.NamesProgram(entry) && in.firstOpening("-c "+entry.Key+"="+entry.Value):
 			in.configuredCommand(value, entry.Key)
 		}
 	}
 }
 
-func widensPush(key string) bool {
-	name := path.Ext(key)
-	return strings.HasPrefix(key, "remote.") && (name == ".mirror" || name == ".push") ||
-		slices.Contains([]string{"push.default", "push.followtags", "push.recursesubmodules"}, key)
-}
-
-// namesProgram reports whether a setting makes git run a command.
-func namesProgram(entry gitrepo.Entry) bool {
-	if slices.Contains([]string{"", "true", "false", "cat", "less", ":", "0", "1"}, entry.Value) {
-		return false
-	}
-	section, _, _ := strings.Cut(entry.Key, ".")
-	switch entry.Key[strings.LastIndexByte(entry.Key, '.')+1:] {
-	case "pager", "editor", "sshcommand", "askpass", "fsmonitor", "gitproxy", "external", "textconv", "command", "cmd", "driver", "clean",
-		"smudge", "process", "program", "uploadpack", "receivepack", "packobjectshook", "difffilter", "alternaterefscommand", "defaultkeycommand":
-		return section != "alias"
-	case "helper":
-		return section == "credential"
-	case "update":
-		return section == "submodule" && strings.HasPrefix(entry.Value, "!")
-	}
-	return section == "pager"
-}
-
-// repositoryPrograms marks git as project code where the repository's own settings name filters and the like.
-func (in *invocation) repositoryPrograms() {
-	for _, entry := range in.gitContext().settings {
-		section, _, _ := strings.Cut(entry.Key, ".")
-		live := section == "filter" || section == "diff" || section == "merge" || section == "hook" || entry.Key == "core.fsmonitor"
-		if live && (entry.Scope == gitrepo.Local || entry.Scope == gitrepo.Worktree) && namesProgram(entry) && !strings.HasPrefix(entry.Value, "git-lfs ") {
-			in.projectCode("the repository's "+entry.Key, word{})
-		}
-	}
-}
-
-// gitConfig tells reading a setting from writing one.
-func (in *invocation) gitConfig() {
-	writes := len(in.command.Name) > 2 || in.stray != nil && !in.given("--get", "--get-all", "--get-regexp", "--list") ||
-		in.given("--unset", "--unset-all", "--add", "--replace-all", "--remove-section", "--rename-section", "--edit") ||
-		len(in.operands) > 1 && !in.given("--get", "--get-all", "--get-regexp", "--get-urlmatch", "--get-color", "--get-colorbool")
+// readConfigCall tells reading a setting from writing one.
+func (g *gitCall) readConfigCall() {
+	writes := len(g.command.Name) > 2 || g.stray != nil && !g.given("--get", "--get-all", "--get-regexp", "--list") ||
+		g.given("--unset", "--unset-all", "--add", "--replace-all", "--remove-section", "--rename-section", "--edit") ||
+		len(g.operands) > 1 && !g.given("--get", "--get-all", "--get-regexp", "--get-urlmatch", "--get-color", "--get-colorbool")
 	kind := effect.Read
 	if writes {
 		kind = effect.Write
 	}
-	g := in.gitContext()
-	switch files := in.values("--file"); {
+	switch files := g.values("--file"); {
 	case len(files) > 0:
-		in.touch(kind, files[len(files)-1], false)
+		g.touch(kind, files[len(files)-1], false)
 	case !writes:
-	case in.given("--global"):
-		in.touch(kind, shellparse.NewWord(in.expandHome("~/.gitconfig")), false)
-	case in.given("--system"):
-		in.touch(kind, shellparse.NewWord("/etc/gitconfig"), false)
-	case len(in.operands) > 0 && isHarmlessGitKey(in.operands[0].Text) && in.stray == nil && !in.given("--remove-section", "--rename-section", "--edit"):
-		in.touch(kind, g.root, false)
-		in.addDeed("git-config", "", word{})
+	case g.given("--global"):
+		g.touch(kind, shellparse.NewWord(g.expandHome("~/.gitconfig")), false)
+	case g.given("--system"):
+		g.touch(kind, shellparse.NewWord("/etc/gitconfig"), false)
+	case len(g.operands) > 0 && git.IsHarmless(g.operands[0].Text) && g.stray == nil && !g.given("--remove-section", "--rename-section", "--edit"):
+		g.touch(kind, g.root, false)
+		g.declare("git-config", "", word{})
 	default:
-		in.touch(kind, in.gitConfigFile(), false)
+		g.touch(kind, g.configFile(), false)
 	}
 }
 
-func (in *invocation) gitConfigFile() word {
-	if g := in.gitContext(); g.repo != nil {
+func (g *gitCall) configFile() word {
+	if g.repo != nil {
 		return shellparse.NewWord(path.Join(g.repo.CommonDir, "config"))
 	}
-	return part(word{}, in.git.root.Text+"/.git/config")
+	return part(word{}, g.root.Text+"/.git/config")
 }
 
-func isHarmlessGitKey(key string) bool {
-	key = gitrepo.CanonicalKey(key)
-	name := key[strings.LastIndexByte(key, '.')+1:]
-	return gitrepo.IsPreference(key) || strings.HasPrefix(key, "branch.") && (name == "merge" || name == "rebase" || name == "description")
+// repositoryPrograms marks git as project code where the repository's own settings name filters and the like.
+func (g *gitCall) repositoryPrograms() {
+	for _, key := range g.settings.RepositoryPrograms() {
+		g.projectCode("the repository's "+key, word{})
+	}
 }

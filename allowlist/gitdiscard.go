@@ -4,9 +4,9 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/git"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -16,7 +16,7 @@ const adviceStash = "Set the changes aside with `git stash`, or ask the user to 
 // gitCheckout tells a branch from a path, as git does.
 func (in *invocation) gitCheckout() {
 	overwrites := func(file word) {
-		in.addDeed("discard", "overwrites uncommitted changes to the files that it names", file)
+		in.declare("discard", "overwrites uncommitted changes to the files that it names", file)
 		in.pending[len(in.pending)-1].advice = adviceStash
 	}
 	operands := in.operands
@@ -28,36 +28,23 @@ func (in *invocation) gitCheckout() {
 		}
 	case len(operands) > 1:
 		overwrites(operands[1])
-	case in.namesFiles(operands[0]):
+	case in.asGit().namesFiles(operands[0]):
 		overwrites(operands[0])
 	}
 }
 
-func (in *invocation) namesFiles(w word) bool {
-	name, repo := w.Text, in.gitContext().repo
-	if opaque(w) || strings.ContainsAny(name, "*?[") || strings.HasPrefix(name, ":") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "/") || path.IsAbs(name) {
+func (g *gitCall) namesFiles(w word) bool {
+	name, repo := w.Text, g.repo
+	if opaque(w) || git.IsPathspec(name) {
 		return true
 	}
 	if hasRef(repo, "refs/heads/"+name) || hasRef(repo, "refs/tags/"+name) {
 		return false
 	}
-	if file, ok := in.resolve(w, false); ok && repo != nil && repo.Tracks(file) {
+	if file, ok := g.resolve(w, false); ok && repo != nil && repo.Tracks(file) {
 		return true
 	}
-	return looksLikeFile(name) && !hasRef(repo, "refs/remotes/origin/"+name) && !hasRef(repo, "refs/remotes/"+name)
-}
-
-// looksLikeFile goes by the name, which is all that tells in a directory that is unknown or not there yet.
-func looksLikeFile(name string) bool {
-	if folder, _, _ := strings.Cut(name, "/"); slices.Contains([]string{"origin", "upstream", "feature", "feat", "fix", "chore", "dependabot", "renovate"}, folder) {
-		return false
-	}
-	base, extension := path.Base(name), strings.TrimPrefix(path.Ext(name), ".")
-	if extension == "" {
-		return unicode.IsUpper(rune(base[0])) && strings.HasSuffix(base, "file") || base == "LICENSE" || base == "README"
-	}
-	// Branches and tags end in .x, .1 or .rc1.
-	return extension != "x" && unicode.IsLower(rune(extension[0])) && !strings.Contains(extension, "-") && !strings.HasPrefix(extension, "rc") && !strings.HasPrefix(extension, "dev") && !strings.HasPrefix(extension, "post")
+	return git.LooksLikeFile(name) && !hasRef(repo, "refs/remotes/origin/"+name) && !hasRef(repo, "refs/remotes/"+name)
 }
 
 func hasRef(repo *gitrepo.Repo, ref string) bool {
@@ -73,9 +60,9 @@ func hasRef(repo *gitrepo.Repo, ref string) bool {
 
 func (in *invocation) gitOverwritesBranch(names []word) {
 	for _, name := range names {
-		if g := in.gitContext(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) || g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
+		if g := in.asGit(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) || g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
 			in.raise("-M", "-B", "--force-create", "--force")
-			in.addDeed("discard", "overwrites the branch "+in.show(name), name)
+			in.declare("discard", "overwrites the branch "+in.show(name), name)
 		}
 	}
 }
@@ -86,7 +73,7 @@ func (in *invocation) gitRestores(target word, file string) {
 		return
 	}
 	for _, object := range in.operands {
-		shown, g := object.Text[strings.LastIndexByte(object.Text, ':')+1:], in.gitContext()
+		shown, g := object.Text[strings.LastIndexByte(object.Text, ':')+1:], in.asGit()
 		if shown != object.Text && g.repo != nil && (file == path.Join(g.root.Text, shown) || file == path.Join(in.dir, shown)) && exists(file) {
 			in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "overwrites uncommitted changes to " + file, Advice: adviceStash}, target)
 			// A redirect is no part of a rule's match, so the rule for the command must not answer for it.
@@ -97,15 +84,15 @@ func (in *invocation) gitRestores(target word, file string) {
 
 func (in *invocation) gitFetch() {
 	for _, refspec := range in.operands[min(1, len(in.operands)):] {
-		_, local, stores := strings.Cut(refspec.Text, ":")
-		if !stores || !strings.HasPrefix(refspec.Text, "+") && !in.given("--force") {
+		spec := git.ParseRefspec(refspec.Text)
+		if spec.Branch == "" || !spec.Forces && !in.given("--force") {
 			continue
 		}
-		if branch := strings.TrimPrefix(local, "refs/heads/"); strings.Contains(branch, "*") && !strings.HasPrefix(branch, "refs/") {
+		if strings.Contains(spec.Branch, "*") {
 			in.raise("--force")
-			in.addDeed("discard", "overwrites local branches", refspec)
-		} else if !strings.HasPrefix(branch, "refs/") {
-			in.gitOverwritesBranch([]word{part(refspec, branch)})
+			in.declare("discard", "overwrites local branches", refspec)
+		} else {
+			in.gitOverwritesBranch([]word{part(refspec, spec.Branch)})
 		}
 	}
 }
@@ -115,12 +102,4 @@ func listsWork(call *shellparse.Call) bool {
 	return len(call.Args) > 0 && path.Base(call.Args[0].Text) == "git" && slices.ContainsFunc(call.Args[1:], func(w word) bool {
 		return slices.Contains([]string{"ls-files", "ls-tree", "status", "diff", "grep"}, w.Text)
 	})
-}
-
-// holdsHistory reports whether a path is one of git's own records of work. A stale lock is none.
-func holdsHistory(file string) bool {
-	_, inside, _ := strings.Cut(file, "/.git/")
-	first, _, _ := strings.Cut(inside, "/")
-	return slices.Contains([]string{"refs", "packed-refs", "reftable", "logs", "objects", "index", "HEAD", "worktrees", "modules"}, first) &&
-		!strings.HasSuffix(file, ".lock")
 }

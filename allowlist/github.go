@@ -3,6 +3,8 @@ package allowlist
 import (
 	"slices"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/lang/graphql"
 )
 
 // readGitHubAPI tells a request of `gh api` that reads from one that changes something.
@@ -19,9 +21,9 @@ func (in *invocation) readGitHubAPI() bool {
 	}
 	switch {
 	case in.stray != nil:
-		in.addDeed("remote", because, *in.stray)
+		in.declare("remote", because, *in.stray)
 	case slices.ContainsFunc(in.values("--header"), func(w word) bool { return strings.Contains(strings.ToLower(w.Text), "method-override") }):
-		in.addDeed("remote", because, in.flag("--header").word)
+		in.declare("remote", because, in.flag("--header").word)
 	case strings.Trim(endpoint.Text, "/") == "graphql" && !in.given("--input"):
 		for _, field := range fields {
 			name, query, _ := strings.Cut(field.Text, "=")
@@ -32,24 +34,18 @@ func (in *invocation) readGitHubAPI() bool {
 					query = anything
 				}
 			}
-			if strings.Contains(name, anything) || name == "query" && mayMutate(query) {
-				in.addDeed("remote", because, field)
+			if strings.Contains(name, anything) || name == "query" && graphql.MayMutate(query) {
+				in.declare("remote", because, field)
 			}
 		}
 	case method != nil && len(method.values) > 0:
 		if verb := strings.ToUpper(method.values[0].Text); verb != "GET" && verb != "HEAD" {
-			in.addDeed("remote", because, method.values[0])
+			in.declare("remote", because, method.values[0])
 		}
 	case len(fields) > 0:
-		in.addDeed("remote", because, fields[0])
+		in.declare("remote", because, fields[0])
 	case in.given("--input"):
-		in.addDeed("remote", because, in.flag("--input").word)
+		in.declare("remote", because, in.flag("--input").word)
 	}
 	return false
-}
-
-// mayMutate reports whether a GraphQL document has the word mutation in it, or a part that is unknown.
-func mayMutate(query string) bool {
-	return strings.Contains(query, anything) ||
-		slices.Contains(strings.FieldsFunc(query, func(r rune) bool { return r > 127 || !isWordLetter(byte(r)) }), "mutation")
 }

@@ -1,24 +1,22 @@
 package allowlist
 
 import (
-	"encoding/binary"
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/address"
 )
 
 // HostZone classifies a host name or address, with or without a port. It looks nothing up.
 func HostZone(host string) effect.Zone {
-	host, _ = splitHost(host)
+	host, _ = address.SplitHost(host)
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	if address, ok := parseAddress(host); ok {
+	if ip, ok := address.ParseIP(host); ok {
 		switch {
-		case address.IsLoopback(), address.IsUnspecified():
+		case ip.IsLoopback(), ip.IsUnspecified():
 			return effect.Loopback
-		case address.IsLinkLocalUnicast(), slices.Contains([]string{"fd00:ec2::254", "fd20:ce::254", "100.100.100.200", "168.63.129.16", "192.0.0.192"}, address.String()):
+		case ip.IsLinkLocalUnicast(), slices.Contains([]string{"fd00:ec2::254", "fd20:ce::254", "100.100.100.200", "168.63.129.16", "192.0.0.192"}, ip.String()):
 			return effect.LinkLocal
 		}
 	}
@@ -31,86 +29,27 @@ func HostZone(host string) effect.Zone {
 	return effect.Internet
 }
 
-// parseAddress also takes the forms of inet_aton, such as 0xa9fea9fe and 127.1.
-func parseAddress(host string) (netip.Addr, bool) {
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.Unmap().WithZone(""), true
-	}
-	parts := strings.Split(host, ".")
-	var value uint64
-	for i, part := range parts {
-		bits := 8
-		if i == len(parts)-1 {
-			bits = 32 - 8*i
-		}
-		number, err := strconv.ParseUint(part, 0, max(bits, 1))
-		if err != nil || len(parts) > 4 {
-			return netip.Addr{}, false
-		}
-		value = value<<bits | number
-	}
-	var bytes [4]byte
-	binary.BigEndian.PutUint32(bytes[:], uint32(value))
-	return netip.AddrFrom4(bytes), true
-}
-
-func splitHost(address string) (host, port string) {
-	if inner, ok := strings.CutPrefix(address, "["); ok {
-		host, port, _ = strings.Cut(inner, "]")
-		return host, strings.TrimPrefix(port, ":")
-	}
-	if strings.Count(address, ":") > 1 {
-		return address, ""
-	}
-	host, port, _ = strings.Cut(address, ":")
-	return host, port
-}
-
-// authority returns the scheme of a URL, which may be empty, and what follows up to the path.
-func authority(url string) (scheme, address string) {
-	scheme, address, hasScheme := strings.Cut(url, "://")
-	if !hasScheme || strings.ContainsAny(scheme, "/?#") {
-		scheme, address = "", url
-	}
-	if end := strings.IndexAny(address, "/?#"); end >= 0 {
-		address = address[:end]
-	}
-	return strings.ToLower(scheme), address
-}
-
 func (in *invocation) url(w word) {
 	text := plain(w)
 	if len(text) > 5 && strings.EqualFold(text[:5], "file:") {
 		file := strings.TrimPrefix(strings.TrimPrefix(text[5:], "//localhost"), "//")
-		in.touch(effect.Read, part(w, unescapePercent(file)), false)
+		in.touch(effect.Read, part(w, address.Unescape(file)), false)
 		return
 	}
-	_, address := authority(text)
-	in.host(w, address)
-}
-
-func unescapePercent(text string) string {
-	var out []byte
-	for i := 0; i < len(text); i++ {
-		if value, err := strconv.ParseUint(text[min(i+1, len(text)):min(i+3, len(text))], 16, 7); text[i] == '%' && err == nil && value != 0 {
-			out, i = append(out, byte(value)), i+2
-		} else {
-			out = append(out, text[i])
-		}
-	}
-	return string(out)
+	_, hostPort := address.Authority(text)
+	in.host(w, hostPort)
 }
 
 // host deals with [user@]host[:port].
-func (in *invocation) host(at word, address string) {
-	if strings.Contains(address, "://") {
-		_, address = authority(address)
+func (in *invocation) host(at word, hostPort string) {
+	if strings.Contains(hostPort, "://") {
+		_, hostPort = address.Authority(hostPort)
 	}
-	if strings.HasPrefix(address, "/") {
+	if strings.HasPrefix(hostPort, "/") {
 		in.emit(effect.Effect{Kind: effect.Unsandboxed, Detail: "talks to the socket " + in.show(at)}, at)
 		return
 	}
-	host, port := splitHost(unescapePercent(address[strings.LastIndexByte(address, '@')+1:]))
+	host, port := address.SplitHost(address.Unescape(hostPort[strings.LastIndexByte(hostPort, '@')+1:]))
 	if host == "" {
 		host = "localhost"
 	}
@@ -127,31 +66,15 @@ func (in *invocation) connect(at word, host, port string) {
 	if strings.Contains(port, anything) {
 		in.emit(effect.Effect{Kind: effect.Read, Detail: "has an address that is unknown until run time"}, at)
 	}
-	target := hostTarget(host, port)
+	target := address.Join(host, port)
 	in.emit(effect.Effect{Kind: effect.Connect, Target: target, Zone: HostZone(target), Detail: "reaches " + target}, at)
-}
-
-func hostTarget(host, port string) string {
-	if _, err := strconv.Atoi(port); err != nil {
-		return host
-	}
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	return host + ":" + port
-}
-
-// isRemoteLocation tells scp's host:path, and URLs, from local paths.
-func isRemoteLocation(text string) bool {
-	before, _, found := strings.Cut(text, ":")
-	return found && before != "" && !strings.Contains(before, "/")
 }
 
 func (in *invocation) location(w word) {
 	switch before, _, _ := strings.Cut(w.Text, ":"); {
 	case strings.Contains(w.Text, "://"):
 		in.url(w)
-	case isRemoteLocation(w.Text):
+	case address.IsRemote(w.Text):
 		in.host(w, before)
 	case w.Text != "-":
 		in.touch(effect.Read, w, false)

@@ -59,12 +59,12 @@ type invocation struct {
 	unread []word
 
 	roles   operandRoles
-	pending []pendingDeeds
+	pending []pendingEffects
 	// firstEffect is where this call's effects start in the line's list.
 	firstEffect int
 	hasProgram  bool
 	printsSetup bool
-	git         *gitContext
+	git         *gitCall
 }
 
 type givenFlag struct {

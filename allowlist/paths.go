@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/git"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/shellparse"
@@ -87,7 +88,7 @@ func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, a
 	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && in.holdsTrackedFiles(file) {
 		in.discardsFolder(file, "deletes", at)
 	}
-	if (kind == effect.Write || kind == effect.Delete) && zone == effect.Workspace && holdsHistory(file) {
+	if (kind == effect.Write || kind == effect.Delete) && zone == effect.Workspace && git.HoldsHistory(file) {
 		in.emit(effect.Effect{
 			Kind: effect.Discard, Target: file, Detail: accessDetail(kind, file) + ", where git keeps commits and branches",
 			Advice: "Make the change with git, or ask the user to approve the command.",
@@ -173,7 +174,7 @@ func (in *invocation) deletesListed(w word) {
 		return
 	}
 	found := in.finds[w.From[0]]
-	for _, root := range found.roots {
+	for _, root := range found.Roots {
 		if dir, ok := in.resolve(root, true); ok && in.site.Paths.Zone(dir) == effect.Workspace {
 			in.discardsFound(dir, found, w)
 		}

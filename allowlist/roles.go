@@ -215,17 +215,15 @@ func (in *invocation) applyCode(r role, w word) {
 	case roleCode:
 		in.hasProgram = true
 		in.inlineCode(w)
-	case "sed":
-		in.sedProgram(w)
-	case "awk":
-		in.awkProgram(w)
+	case "sed", "awk":
+		in.textProgram(r, w)
 	case "sed-file", "awk-file":
 		in.touch(effect.Read, w, false)
 		in.projectCode(in.show(w), w)
 		if text, ok := in.readNamed(w); ok {
 			script := *in
 			script.inProject = true
-			script.applyCode(r[:3], part(w, text))
+			script.textProgram(r[:3], part(w, text))
 		}
 	case "task":
 		in.projectCode(in.show(w), w)

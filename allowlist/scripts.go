@@ -1,19 +1,18 @@
 package allowlist
 
 import (
-	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/npm"
 )
 
 // runScript judges a package's script, with its pre and post scripts.
-func (in *invocation) runScript(p *jsPackage, name string, args []word, at word) {
+func (in *invocation) runScript(p *npm.Package, name string, args []word, at word) {
 	for _, stage := range [...]string{"pre" + name, name, "post" + name} {
-		text, ok := p.scripts[stage]
+		text, ok := p.Scripts[stage]
 		if !ok || stage != name && in.surely("--ignore-scripts") {
 			continue
 		}
@@ -23,9 +22,9 @@ func (in *invocation) runScript(p *jsPackage, name string, args []word, at word)
 			}
 		}
 		in.projectCode("the script "+stage, at)
-		if in.firstOpening(p.dir + "\x00" + stage + "\x00" + text) {
+		if in.firstOpening(p.Dir + "\x00" + stage + "\x00" + text) {
 			f := in.elsewhere(at).step(stage)
-			f.dir = p.dir
+			f.dir = p.Dir
 			in.projectScript(f, text, nil)
 		}
 	}
@@ -37,18 +36,10 @@ func (in *invocation) namedScript(name word, args []word) (found bool) {
 		in.unknownWord(name, "runs a script whose name is unknown until run time")
 		return true
 	}
-	// pnpm takes a regular expression between slashes. One that Go can't read may match any script.
-	matches := func(script string) bool { return script == name.Text }
-	if len(name.Text) > 2 && name.Text[0] == '/' && strings.HasSuffix(name.Text, "/") {
-		expr, err := regexp.Compile(name.Text[1 : len(name.Text)-1])
-		matches = func(script string) bool { return err != nil || expr.MatchString(script) }
-	}
 	for _, p := range in.selectedPackages(false) {
-		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
-			if matches(script) {
-				found = true
-				in.readTask(part(name, script), func() { in.runScript(p, script, args, word{}) })
-			}
+		for _, script := range p.ScriptsNamed(name.Text) {
+			found = true
+			in.readTask(part(name, script), func() { in.runScript(p, script, args, word{}) })
 		}
 	}
 	return found
@@ -83,11 +74,9 @@ func (in *invocation) scriptsLike(pattern word, everywhere bool) {
 	name = name[strings.LastIndexByte(name, '#')+1:]
 	found := false
 	for _, p := range in.selectedPackages(everywhere) {
-		for _, script := range slices.Sorted(maps.Keys(p.scripts)) {
-			if matchesGlob(name, script) {
-				found = true
-				in.readTask(part(pattern, script), func() { in.runScript(p, script, nil, pattern) })
-			}
+		for _, script := range p.ScriptsWhere(func(script string) bool { return matchesGlob(name, script) }) {
+			found = true
+			in.readTask(part(pattern, script), func() { in.runScript(p, script, nil, pattern) })
 		}
 	}
 	if !found {
@@ -95,16 +84,16 @@ func (in *invocation) scriptsLike(pattern word, everywhere bool) {
 	}
 }
 
-// readScriptOrProgram reads `npm run NAME`, and the `pnpm NAME` that falls back to an installed program or a file.
+// readScriptOrProgram reads `npm run NAME`, and the `yarn NAME` that falls back to an installed program or a file.
 func (in *invocation) readScriptOrProgram() bool {
 	operands := in.operands
 	if in.command.Name[len(in.command.Name)-1] == "workspace" && len(operands) > 0 {
 		for _, p := range in.selectedPackages(false) {
 			f := in.inner()
-			f.dir = p.dir
+			f.dir = p.Dir
 			in.run(f, slices.Concat(in.args[:1], operands[1:]))
 		}
-		if in.nearestPackage() == nil {
+		if in.project().Nearest() == nil {
 			in.run(in.inner(), slices.Concat(in.args[:1], operands[1:]))
 		}
 		return true
@@ -136,12 +125,13 @@ func (in *invocation) readScriptOrProgram() bool {
 
 // isInstalled reports whether the project has a program in node_modules, or declares its package.
 func (in *invocation) isInstalled(name string) bool {
-	return slices.ContainsFunc(in.foldersAbove(), func(dir string) bool {
+	project := in.project()
+	return slices.ContainsFunc(project.Folders, func(dir string) bool {
 		if exists(dir+"/node_modules/.bin/"+name) || exists(dir+"/node_modules/"+name+"/package.json") {
 			return true
 		}
-		p := in.readPackage(dir)
-		return p != nil && p.dependsOn(name)
+		p := project.PackageAt(dir)
+		return p != nil && p.DependsOn(name)
 	})
 }
 
@@ -150,36 +140,25 @@ func (in *invocation) isInstalled(name string) bool {
 func (in *invocation) readNpx() bool {
 	packages, command := in.values("--package"), in.operands
 	if len(command) > 0 {
-		spec := command[0].Text
-		name := spec
-		if at := strings.LastIndexByte(spec, '@'); at > 0 {
-			name = spec[:at]
-		}
 		if len(packages) == 0 {
 			packages = command[:1]
 		}
-		if !strings.HasPrefix(name, ".") {
-			if scope, ok := strings.CutSuffix(name, "/cli"); ok {
-				name = strings.TrimPrefix(scope, "@")
-			}
-			if name = path.Base(name); !in.specs.knows(name) {
-				name = strings.TrimSuffix(name, "-cli")
-			}
-			command = slices.Concat([]word{part(command[0], name)}, command[1:])
+		if spec := command[0]; !strings.HasPrefix(spec.Text, ".") {
+			command = slices.Concat([]word{part(spec, npm.ProgramOf(spec.Text, in.specs.knows))}, command[1:])
 		}
 	}
-	alwaysFetches := slices.Contains(in.command.Name, "dlx") || in.command.Name[0] == "pnpx"
 	for _, p := range packages {
-		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") || strings.HasPrefix(p.Text, "node_modules/") || in.isInstalled(p.Text)
-		isRepository := strings.Contains(p.Text, ":") || strings.Contains(p.Text, "/") && p.Text[0] != '@'
-		wellKnown := !isRepository && !in.given("--yes", "--package") && !strings.Contains(p.Text[min(1, len(p.Text)):], "@") && len(command) > 0 && in.specs.knows(command[0].Text)
-		if alwaysFetches || !local && !wellKnown {
+		local := in.surely("--no-install", "--no", "--offline") || strings.HasPrefix(p.Text, ".") ||
+			strings.HasPrefix(p.Text, "node_modules/") || in.isInstalled(p.Text)
+		wellKnown := npm.IsPlainName(p.Text) && !in.given("--yes", "--package") &&
+			len(command) > 0 && in.specs.knows(command[0].Text)
+		if npm.AlwaysFetches(in.command.Name) || !local && !wellKnown {
 			in.emit(effect.Effect{
 				Kind: effect.Install, Target: in.show(p), Detail: "downloads and runs " + in.show(p) + ", which the project doesn't have",
 				Advice: "Use a tool that the project declares, or ask the user to approve the download.",
 			}, p)
 			in.raise("--package")
-			in.do(deed{"registry", "npm"}, pendingDeeds{})
+			in.do(declaredEffect{"registry", "npm"}, pendingEffects{})
 		}
 	}
 	if len(command) > 0 {

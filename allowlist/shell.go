@@ -1,11 +1,10 @@
 package allowlist
 
 import (
-	"path"
-	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -251,7 +250,7 @@ func (in *invocation) followScript(file word, text string, args []word) {
 // runProjectFile judges a program of the project's, and reports whether it is a shell script that could be read.
 func (in *invocation) runProjectFile(resolved string, named word, args []word) bool {
 	in.projectCode(in.show(named), word{})
-	if resolved == "" || !isShellScript(in.files.head(resolved)) {
+	if resolved == "" || !shebang.IsShell(in.files.head(resolved)) {
 		return false
 	}
 	text, ok := in.readScript(named)
@@ -259,16 +258,4 @@ func (in *invocation) runProjectFile(resolved string, named word, args []word) b
 		in.followScript(named, text, args)
 	}
 	return ok
-}
-
-// isShellScript reports whether a shell would run a file that starts so. It runs any text that has no #! line.
-func isShellScript(start string) bool {
-	line, _, _ := strings.Cut(start, "\n")
-	interpreter, named := strings.CutPrefix(line, "#!")
-	if !named {
-		return start != "" && !strings.HasPrefix(start, "\x7fELF")
-	}
-	return slices.ContainsFunc(strings.Fields(interpreter), func(field string) bool {
-		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, path.Base(field))
-	})
 }

@@ -16,7 +16,7 @@ type table struct {
 	operands operandRoles
 	// fallback is the operand that is assumed where there is none.
 	fallback string
-	does     deeds
+	does     declaredEffects
 	cases    []tableCase
 	// flagsTouchFiles and flagsRunCode say what an unknown word could do as a flag.
 	flagsTouchFiles, flagsRunCode bool
@@ -49,13 +49,13 @@ type operandRoles struct {
 	repeat int
 }
 
-// deeds are the entries of a `does` key, with what a reason says of them.
-type deeds struct {
-	list            []deed
+// declaredEffects are the entries of a `does` key, with what a reason says of them.
+type declaredEffects struct {
+	list            []declaredEffect
 	because, advice string
 }
 
-type deed struct{ verb, object string }
+type declaredEffect struct{ verb, object string }
 
 func (s *Specs) tableOf(sec *section) (*table, error) {
 	sec.compile.Do(func() {
@@ -129,7 +129,7 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 		reader:   written.Reader,
 		operands: c.operands(written.Operands),
 		fallback: written.Default,
-		does:     c.deeds(written.Does, written.Because, written.Advice),
+		does:     c.declaredEffects(written.Does, written.Because, written.Advice),
 		written:  written,
 	}
 	if t.reader != "" && readerNamed(t.reader) == nil {
@@ -206,14 +206,14 @@ func (c *compiler) operands(names []string) operandRoles {
 	return operands
 }
 
-func (c *compiler) deeds(does []string, because, advice string) deeds {
-	compiled := deeds{because: because, advice: advice}
+func (c *compiler) declaredEffects(does []string, because, advice string) declaredEffects {
+	compiled := declaredEffects{because: because, advice: advice}
 	for _, entry := range does {
 		verb, object, _ := strings.Cut(entry, " ")
 		if takesObject, known := verbTakesObject(verb); !known || takesObject != (object != "") {
 			c.fault(entry, "unknown effect %q", entry)
 		}
-		compiled.list = append(compiled.list, deed{verb, object})
+		compiled.list = append(compiled.list, declaredEffect{verb, object})
 	}
 	return compiled
 }
@@ -222,7 +222,7 @@ func (c *compiler) tableCase(when writtenCase) tableCase {
 	compiled := tableCase{
 		with: c.flagTests(when.With), and: c.flagTests(when.And), without: c.flagTests(when.Without),
 		min: when.Min, max: -1, instead: when.Instead, seen: when.Seen,
-		operands: c.operands(when.Operands), does: c.deeds(when.Does, when.Because, when.Advice),
+		operands: c.operands(when.Operands), does: c.declaredEffects(when.Does, when.Because, when.Advice),
 	}
 	for name, r := range when.Flags {
 		put(&compiled.flags, name, c.role(r))

@@ -1,21 +1,12 @@
 package allowlist
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/gatekeeper/gatekeeper/internal/lang/git"
+	"github.com/gatekeeper/gatekeeper/internal/lang/jq"
 )
-
-// selectsID matches a jq filter that only narrows the forge's answer down to ids, which can't hold a space or start a flag.
-var selectsID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(([\w.\[\]]+|select\([^()|;]*\)) *\| *)*[\w.\[\]]*\.(id|databaseId|number|sha|oid|headRefOid|headSha|nameWithOwner|login|baseRefName|defaultBranchRef\.name)$`)
-})
-
-// countsItems reports whether a jq filter ends by counting. A pipe binds least, so that is all that it prints.
-func countsItems(filter string) bool {
-	return strings.TrimSpace(filter[strings.LastIndexByte(filter, '|')+1:]) == "length" && !strings.ContainsAny(filter, "#"+anything)
-}
 
 // printsTokens reports whether the call prints only numbers or plain names.
 func (in *invocation) printsTokens() bool {
@@ -47,12 +38,12 @@ func (in *invocation) printsTokens() bool {
 			return !isNumber(strings.TrimLeft(w.Text, "-n")) && !slices.Contains([]string{"-n", "-u", "-r", "-rn"}, w.Text)
 		}) && len(in.operands) == 0
 	case "jq":
-		return len(in.operands) > 0 && !in.given("-f") && countsItems(in.operands[0].Text) ||
-			in.readsForgeJSON() && (len(args) == 1 || len(args) == 2 && args[0].Text == "-r") && selectsID().MatchString(args[len(args)-1].Text)
+		return len(in.operands) > 0 && !in.given("-f") && jq.Counts(in.operands[0].Text) ||
+			in.readsForgeJSON() && (len(args) == 1 || len(args) == 2 && args[0].Text == "-r") && jq.SelectsID(args[len(args)-1].Text)
 	case "gh":
 		queries := in.values("--jq")
 		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") &&
-			(selectsID().MatchString(queries[0].Text) || countsItems(queries[0].Text) || queries[0].Text == ".name" && slices.Contains(in.command.Name, "repo"))
+			(jq.SelectsID(queries[0].Text) || jq.Counts(queries[0].Text) || queries[0].Text == ".name" && slices.Contains(in.command.Name, "repo"))
 	case "date":
 		return len(args) > 0 && strings.HasPrefix(args[len(args)-1].Text, "+%") && strings.Trim(args[len(args)-1].Text[1:], "%sYmdHMSNFZ_-3") == ""
 	}
@@ -73,19 +64,18 @@ func (in *invocation) gitOutput() string {
 	rest := in.render(in.args[1:])
 	switch {
 	case rest == "rev-parse --show-toplevel", strings.HasPrefix(rest, "rev-parse --git-"), rest == "rev-parse --absolute-git-dir":
-		if folder := in.gitFolder(strings.TrimPrefix(rest, "rev-parse ")); folder != "" {
+		if folder := in.asGit().folder(strings.TrimPrefix(rest, "rev-parse ")); folder != "" {
 			return folder + "\n"
 		}
-	case rest == "branch --show-current", rest == "rev-parse --abbrev-ref HEAD", strings.HasPrefix(rest, "merge-base "),
-		(strings.HasPrefix(rest, "rev-") || strings.Contains(rest, "%")) && printsCommits().MatchString(rest):
+	case git.PrintsOnlyRefs(rest):
 		return token + "\n"
 	}
 	return anything
 }
 
-// gitFolder returns the folder that rev-parse prints for a question, or "" if that isn't known.
-func (in *invocation) gitFolder(question string) string {
-	switch repo := in.gitContext().repo; {
+// folder returns the folder that rev-parse prints for a question, or "" if that isn't known.
+func (g *gitCall) folder(question string) string {
+	switch repo := g.repo; {
 	case repo == nil:
 	case question == "--show-toplevel":
 		return repo.WorkTree
@@ -94,14 +84,7 @@ func (in *invocation) gitFolder(question string) string {
 	case question == "--git-common-dir":
 		return repo.CommonDir
 	case question == "--git-path hooks":
-		return in.gitHooksDir()
+		return g.hooksDir()
 	}
 	return ""
 }
-
-// printsCommits matches the arguments with which git prints only commit ids. rev-parse repeats a name that it can't resolve.
-var printsCommits = sync.OnceValue(func() *regexp.Regexp {
-	const name = `\w[\w/~^-]*(\.\w[\w/~^-]*)*`
-	const choice = `( (-\d+|-n \d+|--(reverse|no-merges|first-parent|count)|` + name + `(\.\.\.?` + name + `)?))*`
-	return regexp.MustCompile(`^(rev-parse( --short| --verify)* ` + name + `|rev-list` + choice + `|log` + choice + ` '?--(format=|pretty=(format:)?)%[hH]'?` + choice + `)$`)
-})

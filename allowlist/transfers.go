@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/address"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
@@ -36,7 +38,7 @@ func (in *invocation) linkTarget(target word) {
 
 // destination deals with where a copy, move or link goes.
 func (in *invocation) destination(w word) {
-	if isRemoteLocation(w.Text) {
+	if address.IsRemote(w.Text) {
 		in.location(w)
 		return
 	}
@@ -86,7 +88,7 @@ func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
 		} else if how == roleMove {
 			put(&in.files.origins, file, origin)
 		}
-		if start := in.files.head(origin); !isFolder && isShellScript(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
+		if start := in.files.head(origin); !isFolder && shebang.IsShell(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
 			if script, ok := in.readFile(origin); ok {
 				in.files.store(file, shellparse.NewWord(script))
 			}

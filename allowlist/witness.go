@@ -11,6 +11,8 @@ import (
 )
 
 // A Witness is one way to go on from the start of a command. Analyze tells what it would do.
+//
+// Deprecated: Witness serves `gatekeeper audit` and is not meant for other programs. It keeps working.
 type Witness struct {
 	// Subcommands and Arguments follow the given words, in this order. They are shell text.
 	Subcommands, Arguments []string
@@ -34,6 +36,8 @@ const (
 // Witnesses lists ways to go on from prefix, the start of a command as shell
 // text: its shell escapes, each subcommand below it alone, then with each case of its spec,
 // and with each flag and operand aimed at a program, a credential, a host or a path outside.
+//
+// Deprecated: Witnesses serves `gatekeeper audit` and is not meant for other programs. It keeps working.
 func (s *Specs) Witnesses(prefix string) (witnesses []Witness) {
 	command, err := s.Describe(prefix)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/lang/literal"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -118,35 +119,23 @@ func isNumber(text string) bool {
 	return text != "" && strings.Trim(strings.ReplaceAll(text, token, ""), "0123456789") == ""
 }
 
-// splitQuoted splits text into words as git does an alias, and env -S its string.
+var withoutWildcards = strings.NewReplacer("*", "_", "?", "_", "[", "_", "]", "_")
+
+// splitQuoted splits a word into several, by its spaces and quotes.
 func splitQuoted(from word) (words []word, ok bool) {
-	var current []byte
-	var open byte
-	started := false
-	text := plain(from)
-	for i := 0; i <= len(text); i++ {
-		switch {
-		case i == len(text) || open == 0 && strings.IndexByte(" \t\n", text[i]) >= 0:
-			if started {
-				w := part(from, string(current))
-				w.Splits = opaque(w)
-				words = append(words, w)
-			}
-			current, started = current[:0], false
-			continue
-		case text[i] == '\\' && open != '\'' && i+1 < len(text):
-			i++
-			current = append(current, text[i])
-		case open == 0 && (text[i] == '\'' || text[i] == '"'):
-			open = text[i]
-		case open != 0 && text[i] == open:
-			open = 0
-		default:
-			current = append(current, text[i])
-		}
-		started = true
+	fields, ok := literal.Fields(plain(from))
+	for _, field := range fields {
+		w := part(from, field)
+		w.Splits = opaque(w)
+		words = append(words, w)
 	}
-	return words, open == 0
+	return words, ok
 }
 
-var withoutWildcards = strings.NewReplacer("*", "_", "?", "_", "[", "_", "]", "_")
+func textsOf(words []word) []string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.Text
+	}
+	return texts
+}

@@ -25,8 +25,8 @@ func (in *invocation) readXargs() bool {
 		}
 	}
 	if in.stdin != nil && len(in.stdin.From) > 0 && opaque(items[0]) {
-		if found, ok := in.finds[in.stdin.From[0]]; ok && found.hiddenName() != "" {
-			items = append(items, word{Text: anything + "/" + found.hiddenName(), From: input.From})
+		if found, ok := in.finds[in.stdin.From[0]]; ok && found.HiddenName() != "" {
+			items = append(items, word{Text: anything + "/" + found.HiddenName(), From: input.From})
 		}
 	}
 	f := in.inner()
@@ -70,9 +70,7 @@ func (in *invocation) removesListed(command []word) bool {
 		return false
 	}
 	// Anything between the two, or printed by find beside the names, can change what is deleted.
-	if len(in.stdin.From) > 1 || in.given("-I", "-i", "-J") || slices.ContainsFunc(found.expression, func(w word) bool {
-		return w.Text == "-printf" || strings.HasPrefix(w.Text, "-exec") || !known(w)
-	}) {
+	if len(in.stdin.From) > 1 || in.given("-I", "-i", "-J") || !found.PrintsOnlyNames {
 		return false
 	}
 	in.findRuns(found, append(slices.Clip(command), part(command[0], "{}")), false)

@@ -8,8 +8,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
-// plainDeed returns the effect of a verb that needs no more than its name.
-func plainDeed(verb string) (kind effect.Kind, detail string) {
+// plainVerb returns the effect of a verb that needs no more than its name.
+func plainVerb(verb string) (kind effect.Kind, detail string) {
 	switch kind := effect.Kind(verb); kind {
 	case effect.Remote:
 		return kind, "changes something remote"
@@ -44,28 +44,28 @@ func verbTakesObject(verb string) (takes, known bool) {
 	case "code", "interpret", "download", "shell-setup", "install-hooks", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
 		return false, true
 	}
-	kind, _ := plainDeed(verb)
+	kind, _ := plainVerb(verb)
 	return false, kind != ""
 }
 
-func (d deed) needsApproval() bool {
-	kind, _ := plainDeed(d.verb)
+func (d declaredEffect) needsApproval() bool {
+	kind, _ := plainVerb(d.verb)
 	return kind != "" && kind != effect.Signal && kind != effect.GitConfig
 }
 
-func (p pendingDeeds) leaveTheSandbox() bool {
-	return !p.unsure && slices.ContainsFunc(p.list, func(d deed) bool { return d.verb == "remote" || d.verb == "unsandboxed" })
+func (p pendingEffects) leaveTheSandbox() bool {
+	return !p.unsure && slices.ContainsFunc(p.list, func(d declaredEffect) bool { return d.verb == "remote" || d.verb == "unsandboxed" })
 }
 
-func (in *invocation) do(d deed, from pendingDeeds) {
+func (in *invocation) do(d declaredEffect, from pendingEffects) {
 	if from.unsure && in.inProject {
 		return
 	}
 	// An install that only might be a global one asks as well without losing its sandbox.
-	if from.unsure && d.verb == "unsandboxed" && slices.Contains(from.list, deed{verb: "install"}) {
+	if from.unsure && d.verb == "unsandboxed" && slices.Contains(from.list, declaredEffect{verb: "install"}) {
 		return
 	}
-	if kind, detail := plainDeed(d.verb); kind != "" {
+	if kind, detail := plainVerb(d.verb); kind != "" {
 		in.plainEffect(kind, detail, from)
 		return
 	}
@@ -103,11 +103,11 @@ func (in *invocation) do(d deed, from pendingDeeds) {
 	case "script":
 		in.lifecycleScript(d.object)
 	default:
-		in.doGit(d)
+		in.asGit().doVerb(d)
 	}
 }
 
-func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingDeeds) {
+func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingEffects) {
 	e := effect.Effect{Kind: kind, Detail: detail, Advice: from.advice}
 	if from.because != "" {
 		e.Detail = from.because
@@ -136,9 +136,9 @@ func (in *invocation) credential(bundle string) {
 	in.emit(effect.Effect{Kind: effect.Credential, Target: bundle, Detail: "needs the " + bundle + " credential"}, word{})
 }
 
-// addDeed lets a reader add an effect that depends on more than flags.
-func (in *invocation) addDeed(verb, because string, at word) {
-	in.pending = append(in.pending, pendingDeeds{deeds: deeds{list: []deed{{verb: verb}}, because: because}, at: at, unsure: opaque(at)})
+// declare lets a reader add an effect that depends on more than flags.
+func (in *invocation) declare(verb, because string, at word) {
+	in.pending = append(in.pending, pendingEffects{declaredEffects: declaredEffects{list: []declaredEffect{{verb: verb}}, because: because}, at: at, unsure: opaque(at)})
 }
 
 func (in *invocation) expandHome(name string) string {

@@ -1,0 +1,20 @@
+// Package shebang tells from the start of a file what would run it.
+package shebang
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// IsShell reports whether a shell would run a file that starts so. It runs any text that has no #! line.
+func IsShell(start string) bool {
+	line, _, _ := strings.Cut(start, "\n")
+	interpreter, named := strings.CutPrefix(line, "#!")
+	if !named {
+		return start != "" && !strings.HasPrefix(start, "\x7fELF")
+	}
+	return slices.ContainsFunc(strings.Fields(interpreter), func(field string) bool {
+		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, path.Base(field))
+	})
+}
