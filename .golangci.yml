@@ -6,6 +6,10 @@ linters:
   enable: [errorlint, misspell, nilerr, unconvert, unparam, wastedassign]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # These exports of ours are deprecated for other programs only.
+      - linters: [staticcheck]
+        text: 'SA1019: .* It keeps working\.'
 formatters:
   enable: [gofmt]
 issues:

@@ -19,6 +19,8 @@ func (p *Policy) Decide(line effect.Line, contained bool) effect.Decision {
 // needs. Each requested effect is judged like one of the line's, but is at best
 // an ask. A loopback Connect requests that port of this machine, and Unsandboxed
 // requests that there be no sandbox.
+//
+// Deprecated: DecideRequest serves the flags of `gatekeeper run`. It keeps working.
 func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, contained bool) effect.Decision {
 	t := trial{p: p, line: &line, matched: p.rules.rule(&line)}
 	for _, f := range p.floors {

@@ -141,6 +141,8 @@ func (p *Policy) DecideMCP(server, tool string) (decision effect.Decision, opini
 
 // MCPServers lists the servers that the policy names, for agents that join a
 // server's name to its tool's with no mark between them.
+//
+// Deprecated: MCPServers serves gatekeeper's hooks. It keeps working.
 func (p *Policy) MCPServers() (names []string) {
 	for _, s := range p.mcp.servers {
 		names = append(names, s.name)

@@ -36,6 +36,8 @@ func (p *Policy) Files() []string {
 }
 
 // Stale reports whether any of Files has changed, come or gone since it was read.
+//
+// Deprecated: Stale serves gatekeeper's cache; a gatekeeper.Gate follows edits by itself. It keeps working.
 func (p *Policy) Stale() bool { return slices.ContainsFunc(p.stamps, (*stamp).changed) }
 
 func (s *stamp) changed() bool {

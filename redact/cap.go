@@ -10,6 +10,8 @@ import (
 // A Cap passes on the head of a stream as it comes, and the tail on Close.
 // Put it behind a [Writer], as in r.Writer(NewCap(w, limit)): secrets are then
 // masked before the cut, which so can't expose a part of one.
+//
+// Deprecated: Cap serves gatekeeper's limit on output, and redacts nothing. It keeps working.
 type Cap struct {
 	out      io.Writer
 	headLeft int64
@@ -20,6 +22,8 @@ type Cap struct {
 
 // NewCap returns a Cap that lets limit bytes through to out, half from each
 // end, and a line that says how many were cut. A limit of 0 means none.
+//
+// Deprecated: NewCap serves gatekeeper's limit on output. It keeps working.
 func NewCap(out io.Writer, limit int64) *Cap {
 	if limit <= 0 {
 		return &Cap{out: out, headLeft: 1<<63 - 1}
