@@ -56,7 +56,7 @@ type analysis struct {
 	line  effect.Line
 	files lineFiles
 
-	calls int
+	calls, bytesRead int
 	// capped is set once the line has passed a cap.
 	capped bool
 	// latent holds code that only a crafted value would run. The sandbox holds

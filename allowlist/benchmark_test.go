@@ -78,3 +78,20 @@ func BenchmarkLength(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkMoves shows the same for moves, each of which is remembered.
+func BenchmarkMoves(b *testing.B) {
+	j := judge.New(b, nil)
+	for _, calls := range []int{40, 400, 4000} {
+		b.Run(fmt.Sprint(calls), func(b *testing.B) {
+			var text strings.Builder
+			for i := range calls {
+				fmt.Fprintf(&text, "mv a%d b%d; ", i, i)
+			}
+			for b.Loop() {
+				j.Decide(text.String())
+			}
+			b.ReportMetric(b.Elapsed().Seconds()*1e6/float64(b.N*calls), "µs/call")
+		})
+	}
+}

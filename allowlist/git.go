@@ -6,7 +6,6 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/lang/git"
-	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/shellparse"
@@ -219,10 +218,14 @@ func (g *gitCall) runHooks(names string) {
 			continue
 		}
 		g.projectCode("the git hook "+name, word{})
-		if text, ok := g.readFile(hook); ok && shebang.IsShell(text) && g.firstOpening(hook) {
+		file := shellparse.NewWord(hook)
+		if resolved, ok := g.resolve(file, true); !ok || !g.mayBeShellScript(resolved) {
+			continue
+		}
+		if text, ok := g.readScript(file); ok && g.firstOpening(hook) {
 			f := g.elsewhere(word{}).step(name)
 			f.dir, f.stdin = g.root.Text, nil
-			g.projectScript(f, text, []word{shellparse.NewWord(hook), unknownWords()})
+			g.scriptFile(f, text, []word{file, unknownWords()})
 		}
 	}
 }

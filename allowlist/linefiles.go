@@ -4,17 +4,8 @@ import (
 	"io"
 	"os"
 	"path"
-	"strings"
 	"syscall"
-	"unicode/utf8"
-
-	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/pathguard"
-	"github.com/gatekeeper/gatekeeper/shellparse"
 )
-
-// A longer script, manifest or makefile is not read, and stays project code.
-const maxFileSize = 512 << 10
 
 // lineFiles is what the line itself has done to files so far, by resolved path.
 type lineFiles struct {
@@ -25,6 +16,10 @@ type lineFiles struct {
 	links map[string]string
 	// origins holds where moved files came from.
 	origins map[string]string
+	// holders holds the folders into which a tracked folder was moved, at any depth.
+	holders map[string]bool
+	// faults says why the text that a file got from another, or had before an append, couldn't be read.
+	faults map[string]error
 }
 
 // put makes a map on first use, since most lines need none of them.
@@ -40,7 +35,10 @@ func (f *lineFiles) change(file string) {
 	delete(f.texts, file)
 }
 
-func (f *lineFiles) store(file string, text word) { put(&f.texts, file, text) }
+func (f *lineFiles) store(file string, text word) {
+	put(&f.texts, file, text)
+	delete(f.faults, file)
+}
 
 func (f *lineFiles) touched(file string) bool { return f.changed[file] }
 
@@ -75,41 +73,6 @@ func readRegular(name string, limit int64) (string, bool) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, limit))
 	return string(data), err == nil
-}
-
-// readFile returns the text of one of the project's files. Where the line changes
-// it in a way that can't be seen, the text so far is the best guess at what will run.
-func (a *analysis) readFile(name string) (string, bool) {
-	file, err := pathguard.Resolve("/", concrete(name))
-	if err != nil {
-		return "", false
-	}
-	if text, ok := a.files.texts[file]; ok && text.Text != anything {
-		return strings.ReplaceAll(text.Text, anything, unknownVariable), true
-	}
-	// Nothing else is read, since a reason may quote it.
-	switch a.site.Paths.Zone(file) {
-	case effect.Workspace, effect.Temp, effect.Protected, effect.Writable, effect.Readable:
-		text, ok := readRegular(file, maxFileSize+1)
-		return text, ok && len(text) <= maxFileSize && utf8.ValidString(text) && !strings.Contains(text, anything)
-	}
-	return "", false
-}
-
-func (in *invocation) readNamed(name word) (string, bool) {
-	file, ok := in.resolve(name, true)
-	if !ok || name.Kind == shellparse.Pattern {
-		return "", false
-	}
-	return in.readFile(file)
-}
-
-// readScript is readNamed for a file that is about to run.
-func (in *invocation) readScript(name word) (string, bool) {
-	if file, ok := in.resolve(name, true); ok && in.runsDownload(in.files.texts[file]) {
-		return "", false
-	}
-	return in.readNamed(name)
 }
 
 // isLastingDir reports whether a folder exists, and the line has done nothing to it.

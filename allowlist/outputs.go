@@ -74,6 +74,8 @@ func echoed(args []word) string {
 	return text + end
 }
 
+const maxFormatted = 512 << 10
+
 // formatted follows printf as far as %s, \n and \t go.
 func formatted(args []word) string {
 	if len(args) == 0 || !known(args[0]) || strings.HasPrefix(args[0].Text, "-") {
@@ -81,7 +83,7 @@ func formatted(args []word) string {
 	}
 	format := strings.NewReplacer(`\n`, "\n", `\t`, "\t").Replace(args[0].Text)
 	pieces := strings.Split(format, "%s")
-	if strings.ContainsAny(strings.Join(pieces, ""), `%\`) || len(args)*len(format) > maxFileSize {
+	if strings.ContainsAny(strings.Join(pieces, ""), `%\`) || len(args)*len(format) > maxFormatted {
 		return anything
 	}
 	var out strings.Builder

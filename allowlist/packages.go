@@ -28,7 +28,12 @@ func (in *invocation) project() npm.Project {
 			matches, _ := glob(root, pattern, true)
 			return matches
 		},
-		Broken: func(string, error) {},
+		Broken: func(file string, err error) {
+			// What the line itself writes may have parts that are unknown, and so not parse.
+			if _, written := in.files.texts[file]; !written {
+				in.checkRead(file, err)
+			}
+		},
 	}
 }
 

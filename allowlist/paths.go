@@ -115,12 +115,7 @@ func (in *invocation) holdsTrackedFiles(dir string) bool {
 	if origin, rest, moved := enclosing(in.files.origins, dir); moved {
 		dir = origin + rest
 	}
-	for arrived, origin := range in.files.origins {
-		if strings.HasPrefix(arrived, dir+"/") && in.isTrackedFolder(origin) {
-			return true
-		}
-	}
-	return in.isTrackedFolder(dir)
+	return in.files.holders[dir] || in.isTrackedFolder(dir)
 }
 
 func (in *invocation) isTrackedFolder(dir string) bool {

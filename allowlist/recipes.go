@@ -57,7 +57,7 @@ func (in *invocation) readMake() bool {
 		} else if plan.Tasks[i] == nil && !in.surely("-n") {
 			in.unreadTask(goal)
 		}
-		in.readTask(goal, func() { in.runTask(in.elsewhere(goal), plan.Tasks[i], isNew) })
+		in.readTask(goal, func() { in.runTask(in.elsewhere(goal), plan.Tasks[i], 0, isNew) })
 	}
 	for _, command := range plan.ShellCalls {
 		in.projectScript(in.elsewhere(word{}), command, nil)
@@ -97,7 +97,7 @@ func (in *invocation) readJust() bool {
 		}
 		f := in.elsewhere(name)
 		f.dir = dir
-		in.readTask(name, func() { in.runTask(f, goal.Task, isNew) })
+		in.readTask(name, func() { in.runTask(f, goal.Task, 0, isNew) })
 	}
 	return true
 }
@@ -118,17 +118,21 @@ func (in *invocation) findJustfile() (dir, text string) {
 }
 
 // runTask judges the commands of a task and of those that it needs. isNew ends cycles.
-func (in *invocation) runTask(f frame, task *action.Task, isNew func(*action.Task, string) bool) {
-	if task == nil {
+func (in *invocation) runTask(f frame, task *action.Task, level int, isNew func(*action.Task, string) bool) {
+	if task == nil || in.capped {
 		return
 	}
-	f = f.step(task.Name)
+	own := f.step(task.Name)
+	// Each reason repeats its chain, so a very long one leaves links out.
+	if level < maxNesting {
+		f = own
+	}
 	for _, need := range task.Needs {
-		in.runTask(f, need, isNew)
+		in.runTask(f, need, level+1, isNew)
 	}
 	for _, command := range task.Commands {
-		if isNew(task, command) {
-			in.projectScript(f, command, nil)
+		if !in.capped && isNew(task, command) {
+			in.projectScript(own, command, nil)
 		}
 	}
 }

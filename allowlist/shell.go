@@ -1,10 +1,11 @@
 package allowlist
 
 import (
+	"errors"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -122,12 +123,13 @@ func (in *invocation) redirect(redirect shellparse.Redirect, output string) {
 	if !redirect.Writes {
 		return
 	}
+	file, ok := in.resolve(target, true)
 	before := ""
-	if redirect.Appends && !strings.Contains(output, anything) {
-		before, _ = in.readNamed(target)
+	if ok && redirect.Appends && !strings.Contains(output, anything) && target.Kind != shellparse.Pattern {
+		before, ok = in.inherit(file, file)
 	}
 	in.touch(effect.Write, target, false)
-	if file, ok := in.resolve(target, true); ok && redirect.FD == 1 && file != "/dev/null" {
+	if ok && redirect.FD == 1 && file != "/dev/null" {
 		if !redirect.Appends {
 			in.gitRestores(target, file)
 		}
@@ -182,9 +184,32 @@ func (in *invocation) shellText(f frame, text word, args []word) {
 		f.inProject = true
 	}
 	code := shellparse.NewWord(strings.ReplaceAll(plain(text), anything, unknownVariable))
-	if err := in.shell(f, code.Text, args).WalkWord(code); err != nil && !f.inProject {
+	var err error
+	if !f.inProject {
+		err = in.shell(f, code.Text, args).WalkWord(code)
+	} else if err = in.walkScript(f, code.Text, args); errors.Is(err, shellparse.ErrSyntax) {
+		// Parts of a recipe's line are often unknown, so its syntax proves nothing.
+		return
+	}
+	if err != nil {
 		in.emit(effect.Effect{Kind: effect.Unreadable, Detail: "hands a shell text that can't be read: " + err.Error()}, text)
 	}
+}
+
+// walkScript follows text that belongs to the project.
+func (a *analysis) walkScript(f frame, text string, args []word) error {
+	f.inProject = true
+	source := text
+	if !utf8.ValidString(text) {
+		source = "" // spans would point at other words
+	}
+	return a.shell(f, source, args).WalkScript(text)
+}
+
+// scriptFile follows the text of a shell script.
+func (a *analysis) scriptFile(f frame, text string, args []word) {
+	f.stdinFile = nil
+	a.checkRead(f.show(args[0]), a.walkScript(f, text, args))
 }
 
 // projectScript judges shell text that belongs to the project, such as a package script.
@@ -243,14 +268,14 @@ func (in *invocation) runShellFile(file word, args []word) {
 
 func (in *invocation) followScript(file word, text string, args []word) {
 	if in.firstOpening(in.dir + "\x00" + file.Text + "\x00" + in.render(args) + "\x00" + text) {
-		in.projectScript(in.elsewhere(file), text, append([]word{file}, args...))
+		in.scriptFile(in.elsewhere(file), text, append([]word{file}, args...))
 	}
 }
 
 // runProjectFile judges a program of the project's, and reports whether it is a shell script that could be read.
 func (in *invocation) runProjectFile(resolved string, named word, args []word) bool {
 	in.projectCode(in.show(named), word{})
-	if resolved == "" || !shebang.IsShell(in.files.head(resolved)) {
+	if resolved == "" || !in.mayBeShellScript(resolved) {
 		return false
 	}
 	text, ok := in.readScript(named)

@@ -80,6 +80,8 @@ func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
 	case how == roleLink:
 		put(&in.files.links, file, origin)
 	case origin == "":
+	case in.files.faults[origin] != nil:
+		put(&in.files.faults, file, in.files.faults[origin])
 	case hasText:
 		in.files.store(file, text)
 	default:
@@ -87,9 +89,14 @@ func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
 			put(&in.files.links, file, target)
 		} else if how == roleMove {
 			put(&in.files.origins, file, origin)
+			if isFolder && in.isTrackedFolder(origin) {
+				for dir := path.Dir(file); len(dir) > 1; dir = path.Dir(dir) {
+					put(&in.files.holders, dir, true)
+				}
+			}
 		}
 		if start := in.files.head(origin); !isFolder && shebang.IsShell(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
-			if script, ok := in.readFile(origin); ok {
+			if script, _ := in.inherit(file, origin); script != "" {
 				in.files.store(file, shellparse.NewWord(script))
 			}
 		}

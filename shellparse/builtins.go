@@ -1,6 +1,7 @@
 package shellparse
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -183,8 +184,10 @@ func (w *walker) source(call *Call, s *state) outcome {
 	}
 	returned, skipDead := w.returned, w.shell.SkipDead
 	w.returned, w.shell.SkipDead = nil, true
-	// A file that doesn't parse is the visitor's to judge, as any that can't be read.
-	result, _ := w.nested(text, call, states{in})
+	result, err := w.nested(text, call, states{in})
+	if err != nil && len(result.all()) > 0 && w.unparsed == nil {
+		w.unparsed = fmt.Errorf("the sourced file %q can't be parsed: %w", rest[0].Text, err)
+	}
 	after := result.all().union(w.returned).each(func(next *state) *state {
 		next = next.with("BASH_SOURCE", variable{words: s.args[:1]})
 		if len(rest) > 1 {

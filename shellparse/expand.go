@@ -155,10 +155,6 @@ func (e *expander) parts(b *builder, parts []syntax.WordPart, c context) {
 	}
 }
 
-func fromSource(text string) string {
-	return strings.ReplaceAll(restoreReturns(text), tokenStandIn, Token)
-}
-
 func (e *expander) singleQuoted(b *builder, part *syntax.SglQuoted, c context) {
 	text := fromSource(part.Value)
 	if part.Dollar {

@@ -9,10 +9,13 @@
 package shellparse
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 )
@@ -118,11 +121,19 @@ func (s Shell) Walk(text string) error {
 		return errors.New("the text holds a NUL byte")
 	case !utf8.ValidString(text):
 		return errors.New("the text is not valid UTF-8")
+	case strings.Contains(text, byteStandInPrefix) && strings.ContainsFunc(text, isByteStandIn):
+		return errors.New("the text holds a private-use character from U+10FE00 to U+10FEFF")
 	}
 	file, err := parse(text)
 	if err != nil {
 		return err
 	}
+	_, err = s.walk(text, file.Stmts)
+	return err
+}
+
+// walk reports whether the shell can get past the last statement.
+func (s Shell) walk(text string, stmts []*syntax.Stmt) (ends bool, err error) {
 	start := &state{dir: s.Dir, args: s.Args}
 	if s.Args == nil {
 		start.args = []Word{unknown(), unknownWords()}
@@ -132,9 +143,10 @@ func (s Shell) Walk(text string) error {
 	}
 	w := &walker{shell: s, scope: scope{text: text, stdin: s.Stdin}}
 	w.subshell(states{start}, func(in states) outcome {
-		result := w.list(file.Stmts, in)
+		result := w.list(stmts, in)
+		ends = len(result.all()) > 0
 		w.walkUncalled()
 		return result
 	})
-	return w.err
+	return ends, cmp.Or(w.err, w.unparsed)
 }

@@ -2,7 +2,6 @@ package shellparse
 
 import (
 	"fmt"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -14,6 +13,8 @@ type walker struct {
 	scope
 	process
 	err error
+	// unparsed is the syntax error of a sourced file. Unlike err, it doesn't end the walk.
+	unparsed error
 
 	depth, steps, expanded int
 	// forks counts the pipes and background jobs around the current statement.
@@ -241,18 +242,19 @@ func (w *walker) nested(text string, via *Call, in states) (outcome, error) {
 		return outcome{}, nil
 	}
 	// A token is still one after the text is parsed, so it travels as a letter that no one types.
-	file, err := parse(strings.ReplaceAll(text, Token, tokenStandIn))
-	if err != nil {
+	text = toSource(text)
+	stmts, err := parseStart(text)
+	if err != nil && !isSource(via) {
 		return either(in), err
 	}
 	outer := w.scope
 	defer func() { w.scope = outer }()
-	w.text, w.pinned, w.via = strings.ReplaceAll(text, Token, tokenStandIn), &via.Span, via
+	w.text, w.pinned, w.via = text, &via.Span, via
 	if via.Stdin != nil {
 		w.stdin = via.Stdin
 	}
 	w.blurOutput()
-	return w.list(file.Stmts, in), nil
+	return w.list(stmts, in), err
 }
 
 // blurOutput notes that the calls which follow may run any number of times.

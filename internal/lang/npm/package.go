@@ -8,7 +8,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tailscale/hujson"
 )
+
+const maxBrackets = 10_000
 
 // A Package is a folder with a package.json.
 type Package struct {
@@ -22,8 +26,16 @@ type Package struct {
 // Parse reads a package.json. As for Node, a byte that is not UTF-8 reads as U+FFFD.
 func Parse(dir, text string) (*Package, error) {
 	p := &Package{Dir: dir}
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &p.fields); err != nil {
-		return nil, err
+	text = strings.TrimPrefix(text, "\ufeff")
+	if err := json.Unmarshal([]byte(text), &p.fields); err != nil {
+		// Bun takes comments and trailing commas. That parser has no limit on nesting, so it gets few brackets.
+		if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+			return nil, err
+		}
+		standard, lenientErr := hujson.Standardize([]byte(strings.ToValidUTF8(text, "\ufffd")))
+		if lenientErr != nil || json.Unmarshal(standard, &p.fields) != nil {
+			return nil, err
+		}
 	}
 	// A field of the wrong type is left out, as the package managers leave it out.
 	_ = json.Unmarshal(p.fields["name"], &p.Name)

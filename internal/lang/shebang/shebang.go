@@ -12,9 +12,15 @@ func IsShell(start string) bool {
 	line, _, _ := strings.Cut(start, "\n")
 	interpreter, named := strings.CutPrefix(line, "#!")
 	if !named {
-		return start != "" && !strings.HasPrefix(start, "\x7fELF")
+		return start != "" && !isBinary(start)
 	}
 	return slices.ContainsFunc(strings.Fields(interpreter), func(field string) bool {
 		return slices.Contains([]string{"sh", "bash", "dash", "zsh", "ksh", "ash"}, path.Base(field))
 	})
+}
+
+// isBinary knows the programs of Linux and macOS.
+func isBinary(start string) bool {
+	magic := []string{"\x7fELF", "\xcf\xfa\xed\xfe", "\xce\xfa\xed\xfe", "\xca\xfe\xba\xbe"}
+	return slices.Contains(magic, start[:min(4, len(start))])
 }
