@@ -77,7 +77,7 @@ func (in *invocation) perform(f frame, program word, actions []action.Action) {
 			in.connect(object, anything, "")
 		case action.Shell:
 			if f.inProject {
-				in.projectScript(f, act.Text, nil)
+				in.projectScript(f, act.Text)
 			} else {
 				in.shellText(f, object, nil)
 			}

@@ -60,7 +60,7 @@ func (in *invocation) readMake() bool {
 		in.readTask(goal, func() { in.runTask(in.elsewhere(goal), plan.Tasks[i], 0, isNew) })
 	}
 	for _, command := range plan.ShellCalls {
-		in.projectScript(in.elsewhere(word{}), command, nil)
+		in.projectScript(in.elsewhere(word{}), command)
 	}
 	return true
 }
@@ -132,7 +132,7 @@ func (in *invocation) runTask(f frame, task *action.Task, level int, isNew func(
 	}
 	for _, command := range task.Commands {
 		if !in.capped && isNew(task, command) {
-			in.projectScript(own, command, nil)
+			in.projectScript(own, command)
 		}
 	}
 }

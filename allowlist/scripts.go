@@ -25,7 +25,7 @@ func (in *invocation) runScript(p *npm.Package, name string, args []word, at wor
 		if in.firstOpening(p.Dir + "\x00" + stage + "\x00" + text) {
 			f := in.elsewhere(at).step(stage)
 			f.dir = p.Dir
-			in.projectScript(f, text, nil)
+			in.projectScript(f, text)
 		}
 	}
 }

@@ -213,9 +213,9 @@ func (a *analysis) scriptFile(f frame, text string, args []word) {
 }
 
 // projectScript judges shell text that belongs to the project, such as a package script.
-func (in *invocation) projectScript(f frame, text string, args []word) {
+func (in *invocation) projectScript(f frame, text string) {
 	f.inProject, f.stdinFile = true, nil
-	in.shellText(f, shellparse.NewWord(strings.ReplaceAll(text, anything, unknownVariable)), args)
+	in.shellText(f, shellparse.NewWord(strings.ReplaceAll(text, anything, unknownVariable)), nil)
 }
 
 // readShell reads a call of bash or one of its kin.

@@ -45,6 +45,9 @@ type Shell struct {
 	Stdin *Word
 	// SkipDead leaves out code that can be seen never to run: functions that
 	// nothing calls, and branches whose condition is known.
+	//
+	// Deprecated: SkipDead serves package allowlist, and hides calls from a caller who wants them all.
+	// It keeps working.
 	SkipDead bool
 
 	// Visit is given each call in order, once for each way of reaching it. It
@@ -104,6 +107,8 @@ const (
 
 // WalkWord is Walk for a text that an outer shell has expanded, as in
 // `sh -c "rm /tmp/$$"`. The word may hold Token, but not Anything.
+//
+// Deprecated: WalkWord serves package allowlist; use Walk. It keeps working.
 func (s Shell) WalkWord(text Word) error {
 	if strings.Contains(text.value(), Anything) {
 		return errors.New("the text is unknown until run time")
