@@ -73,7 +73,8 @@ type Result struct {
 	effect.Decision
 	// Ran is false for a command that was refused.
 	Ran bool
-	// ExitCode is the command's own, or 124 if the policy's time limit ended it, or 126 if it was refused.
+	// ExitCode is the command's own, or else 124 if the policy's time limit ended it,
+	// 125 with an error, and 126 if it was refused.
 	ExitCode int
 	// Stdout and Stderr are redacted, and cut to the policy's output cap. They
 	// are text: a byte that isn't valid UTF-8 is replaced.
@@ -151,10 +152,11 @@ func (g *Gate) Check(ctx context.Context, command Command) (effect.Decision, err
 
 // Run judges a command and, if it may run, runs it contained and waits for it. It never
 // prompts. A refusal and a command that fails are Results. An error means that gatekeeper
-// itself failed, or that ctx ended, which ends the command.
+// itself failed, or that ctx ended: the command then gets SIGTERM, and a second later is killed.
 func (g *Gate) Run(ctx context.Context, command Command) (Result, error) {
+	failed := Result{ExitCode: client.ExitFailed}
 	if g.options.Binary == "" {
-		return Result{}, ErrNotInstalled
+		return failed, ErrNotInstalled
 	}
 	flags := client.RunOptions{
 		Command: command.Text, Dir: g.dir(command), Workspace: g.options.Dir, Agent: g.options.Agent, JSON: true,
@@ -162,20 +164,20 @@ func (g *Gate) Run(ctx context.Context, command Command) (Result, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, g.options.Binary, append([]string{"run"}, flags.Args()...)...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = g.options.Env, command.Stdin, &stdout, &stderr
-	// Asked to end, gatekeeper still finishes its record of the command.
+	// gatekeeper passes the signal on, so that the command can tidy up. Killing gatekeeper ends it for sure.
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 5 * time.Second
+	cmd.WaitDelay = time.Second
 	failure := cmd.Run()
 	if failure != nil && ctx.Err() != nil {
-		return Result{}, ctx.Err()
+		return failed, ctx.Err()
 	}
 	var r client.RunResult
 	if err := json.Unmarshal(stdout.Bytes(), &r); err != nil {
-		return Result{}, fmt.Errorf("%s gave no result (%w) %s",
+		return failed, fmt.Errorf("%s gave no result (%w) %s",
 			g.options.Binary, cmp.Or(failure, err), gate.Sanitize(g.options.Env, stderr.String()))
 	}
 	if !r.Ran && r.ExitCode == client.ExitFailed && len(r.Reasons) > 0 {
-		return Result{}, errors.New(r.Reasons[0].Message)
+		return failed, errors.New(r.Reasons[0].Message)
 	}
 	return Result{r.Decision, r.Ran, r.ExitCode, r.Stdout, r.Stderr, r.Notes, r.Waiting}, nil
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/gatekeeper/gatekeeper"
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -102,21 +102,32 @@ func TestRun(t *testing.T) {
 }
 
 func TestRunEndsWithItsContext(t *testing.T) {
-	bed := clitest.NewBed(t, nil)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	go func() {
-		defer cancel()
-		for ctx.Err() == nil {
-			if _, err := os.Stat(bed.Path("started")); err == nil {
-				return
+	for _, setting := range []string{"GATEKEEPER_NO_DAEMON=", "GATEKEEPER_NO_DAEMON=1"} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			// The command ignores SIGTERM, and holds a pipe open for as long as it lives.
+			bed := clitest.NewBed(t, nil)
+			bed.Env = append(bed.Env, setting)
+			bed.Shell("mkfifo alive")
+			gate := open(t, bed)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			printed := make(chan []byte, 1)
+			go func() {
+				pipe, _ := os.Open(bed.Path("alive"))
+				defer pipe.Close()
+				cancel()
+				text, _ := io.ReadAll(pipe)
+				printed <- text
+			}()
+			command := gatekeeper.Command{Text: "trap '' TERM; { sleep 30; echo survived; } > alive"}
+			if result, err := gate.Run(ctx, command); !errors.Is(err, context.Canceled) {
+				t.Fatalf("got %+v, %v", result, err)
 			}
-			time.Sleep(10 * time.Millisecond)
-		}
-	}()
-	_, err := open(t, bed).Run(ctx, gatekeeper.Command{Text: "touch started; sleep 60; touch finished"})
-	if _, missing := os.Stat(bed.Path("finished")); !errors.Is(err, context.Canceled) || missing == nil {
-		t.Errorf("got %v, and of the last file %v", err, missing)
+			if text := <-printed; len(text) > 0 {
+				t.Errorf("the command %s", text)
+			}
+		})
 	}
 }
 
