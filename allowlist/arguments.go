@@ -73,7 +73,8 @@ func (p *argumentParser) word(w word) error {
 // couldHideSubcommand reports whether it matters if the subcommand was really an unlisted flag's value.
 func (p *argumentParser) couldHideSubcommand(siblings []*section, depth int) bool {
 	return hasName(siblings, depth, p.rest[0].Text) && p.rest[0].Text != p.name[depth] && len(p.table().operands.roles) > 0 && p.table().reader == "" ||
-		!strings.HasPrefix(p.rest[0].Text, "-") && slices.ContainsFunc(p.table().does.list, func(d declaredEffect) bool { return d.verb == "credential" })
+		!strings.HasPrefix(p.rest[0].Text, "-") &&
+			slices.ContainsFunc(p.table().does.list, func(d declaredEffect) bool { return d.verb == "credential" })
 }
 
 func (p *argumentParser) next() word {
@@ -156,10 +157,71 @@ func (in *invocation) describe() {
 }
 
 // raise marks flags that a reader finds to need approval, so that a rule only allows them by name.
-func (in *invocation) raise(names ...string) {
-	for i, flag := range in.command.Flags {
+func (em *emitter) raise(names ...string) {
+	for i, flag := range em.command.Flags {
 		if slices.ContainsFunc(flag.Names, func(name string) bool { return slices.Contains(names, name) }) {
-			in.command.Flags[i].Raises = true
+			em.command.Flags[i].Raises = true
 		}
 	}
 }
+
+// parsedArgs holds a call's arguments as its spec sorts them. It knows nothing of files and effects.
+type parsedArgs struct {
+	args []word
+	// tables holds the program's table and then each subcommand's.
+	tables   []*table
+	flags    []givenFlag
+	operands []word
+	roles    operandRoles
+	// dashes is the number of operands before a --, or -1.
+	dashes int
+	// stray is an unknown word that could turn out to be a flag.
+	stray *word
+	// unread holds the flags and subcommands that the spec doesn't know.
+	unread []word
+}
+
+type givenFlag struct {
+	spec   *flagSpec
+	word   word
+	values []word
+	// doubtful is set for a flag that may not be in force: negated, ambiguous or set to false.
+	doubtful bool
+	// foreign is set for a flag of the program that means something else to its subcommand, as git's -C does.
+	foreign bool
+	raises  bool
+}
+
+// flag returns the last use of a flag, by any of its names.
+func (pa *parsedArgs) flag(name string) *givenFlag {
+	for i := len(pa.flags) - 1; i >= 0; i-- {
+		if slices.Contains(pa.flags[i].spec.names, name) {
+			return &pa.flags[i]
+		}
+	}
+	return nil
+}
+
+func (pa *parsedArgs) given(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return pa.flag(name) != nil })
+}
+
+// surely reports whether one of the flags is given and in force.
+func (pa *parsedArgs) surely(names ...string) bool {
+	return pa.stray == nil && slices.ContainsFunc(names, func(name string) bool {
+		flag := pa.flag(name)
+		return flag != nil && !flag.doubtful
+	})
+}
+
+// values returns the values of every use of a flag.
+func (pa *parsedArgs) values(name string) (values []word) {
+	for _, flag := range pa.flags {
+		if slices.Contains(flag.spec.names, name) {
+			values = append(values, flag.values...)
+		}
+	}
+	return values
+}
+
+func (pa *parsedArgs) table() *table { return pa.tables[len(pa.tables)-1] }

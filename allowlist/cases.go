@@ -49,7 +49,8 @@ type pendingEffects struct {
 // applyCases settles the roles of the call's operands, and its declared effects.
 func (in *invocation) applyCases() {
 	t := in.table()
-	in.roles, in.pending = t.operands, []pendingEffects{{declaredEffects: t.does, named: in.command.Name[len(in.command.Name)-1]}}
+	in.roles = t.operands
+	in.pending = []pendingEffects{{declaredEffects: t.does, named: in.command.Name[len(in.command.Name)-1]}}
 	for i := range t.cases {
 		c := &t.cases[i]
 		holds, at := in.holds(c)
@@ -109,8 +110,8 @@ func (in *invocation) holds(c *tableCase) (holds truth, at word) {
 }
 
 // matchedOperand returns the operand that makes a case hold, if there is just one.
-func (in *invocation) matchedOperand(c *tableCase) (matched string) {
-	for i, w := range in.operands {
+func (pa *parsedArgs) matchedOperand(c *tableCase) (matched string) {
+	for i, w := range pa.operands {
 		if c.operand != nil && c.operand.MatchString(w.Text) || c.first != nil && i == 0 {
 			if matched != "" || !known(w) {
 				return ""
@@ -122,19 +123,19 @@ func (in *invocation) matchedOperand(c *tableCase) (matched string) {
 }
 
 // inputMatches takes a call that the line feeds nothing to have no input.
-func (in *invocation) inputMatches(expr *regexp.Regexp) truth {
+func (em *emitter) inputMatches(expr *regexp.Regexp) truth {
 	switch {
-	case in.stdinFile != nil:
+	case em.stdinFile != nil:
 		return maybe
-	case in.stdin == nil:
+	case em.stdin == nil:
 		return no
 	}
-	return anyMatch(expr, []word{*in.stdin})
+	return anyMatch(expr, []word{*em.stdin})
 }
 
 // anyFlag reports whether some flag meets one of the tests. If strict, every use of it must.
-func (in *invocation) anyFlag(tests []flagTest, strict bool) (met truth, at word) {
-	for _, flag := range in.flags {
+func (pa *parsedArgs) anyFlag(tests []flagTest, strict bool) (met truth, at word) {
+	for _, flag := range pa.flags {
 		this := flag.meets(tests)
 		named := slices.ContainsFunc(tests, func(test flagTest) bool { return slices.Contains(flag.spec.names, test.name) })
 		if strict && named && !flag.foreign && (this != yes || flag.doubtful) {
@@ -144,8 +145,8 @@ func (in *invocation) anyFlag(tests []flagTest, strict bool) (met truth, at word
 			met, at = this, flag.word
 		}
 	}
-	if met == no && in.stray != nil {
-		return maybe, *in.stray
+	if met == no && pa.stray != nil {
+		return maybe, *pa.stray
 	}
 	return met, at
 }
@@ -176,12 +177,12 @@ func anyMatch(expr *regexp.Regexp, words []word) (met truth) {
 }
 
 // countsWithin reports whether the number of operands is between least and most.
-func (in *invocation) countsWithin(least, most int) truth {
+func (pa *parsedArgs) countsWithin(least, most int) truth {
 	if least == 0 && most < 0 {
 		return yes
 	}
 	fewest, unbounded := 0, false
-	for _, w := range in.operands {
+	for _, w := range pa.operands {
 		unbounded = unbounded || w.Splits || w.Kind == shellparse.Pattern
 		if !w.Splits {
 			fewest++

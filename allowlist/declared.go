@@ -54,7 +54,9 @@ func (d declaredEffect) needsApproval() bool {
 }
 
 func (p pendingEffects) leaveTheSandbox() bool {
-	return !p.unsure && slices.ContainsFunc(p.list, func(d declaredEffect) bool { return d.verb == "remote" || d.verb == "unsandboxed" })
+	return !p.unsure && slices.ContainsFunc(p.list, func(d declaredEffect) bool {
+		return d.verb == "remote" || d.verb == "unsandboxed"
+	})
 }
 
 func (in *invocation) do(d declaredEffect, from pendingEffects) {
@@ -107,13 +109,13 @@ func (in *invocation) do(d declaredEffect, from pendingEffects) {
 	}
 }
 
-func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingEffects) {
+func (em *emitter) plainEffect(kind effect.Kind, detail string, from pendingEffects) {
 	e := effect.Effect{Kind: kind, Detail: detail, Advice: from.advice}
 	if from.because != "" {
 		e.Detail = from.because
 	}
 	if kind == effect.UnknownWord && from.at.Text != "" {
-		e.Target, _, _ = strings.Cut(in.show(from.at), "=")
+		e.Target, _, _ = strings.Cut(em.show(from.at), "=")
 	} else if kind == effect.UnknownWord && !from.unsure {
 		e.Target = from.named
 	}
@@ -125,35 +127,36 @@ func (in *invocation) plainEffect(kind effect.Kind, detail string, from pendingE
 			e.Kind = effect.UnknownWord
 		}
 	}
-	if in.typedAt > 0 && in.typedAt == in.depth && from.because != "" {
-		in.record(e, from.at)
+	if em.typedAt > 0 && em.typedAt == em.depth && from.because != "" {
+		em.record(e, from.at)
 		return
 	}
-	in.emit(e, from.at)
+	em.emit(e, from.at)
 }
 
-func (in *invocation) credential(bundle string) {
-	in.emit(effect.Effect{Kind: effect.Credential, Target: bundle, Detail: "needs the " + bundle + " credential"}, word{})
+func (em *emitter) credential(bundle string) {
+	em.emit(effect.Effect{Kind: effect.Credential, Target: bundle, Detail: "needs the " + bundle + " credential"}, word{})
 }
 
 // declare lets a reader add an effect that depends on more than flags.
 func (in *invocation) declare(verb, because string, at word) {
-	in.pending = append(in.pending, pendingEffects{declaredEffects: declaredEffects{list: []declaredEffect{{verb: verb}}, because: because}, at: at, unsure: opaque(at)})
+	declared := declaredEffects{list: []declaredEffect{{verb: verb}}, because: because}
+	in.pending = append(in.pending, pendingEffects{declaredEffects: declared, at: at, unsure: opaque(at)})
 }
 
-func (in *invocation) expandHome(name string) string {
+func (em *emitter) expandHome(name string) string {
 	if name == "~" || strings.HasPrefix(name, "~/") {
-		return in.site.Paths.Home() + name[1:]
+		return em.site.Paths.Home() + name[1:]
 	}
 	return name
 }
 
 // runsDownload reports whether a word that is about to run as code is made of a download.
-func (in *invocation) runsDownload(code word) bool {
-	if len(in.downloads) == 0 || !in.madeOfDownload(code, map[*shellparse.Call]bool{}) {
+func (em *emitter) runsDownload(code word) bool {
+	if len(em.downloads) == 0 || !em.madeOfDownload(code, map[*shellparse.Call]bool{}) {
 		return false
 	}
-	in.emit(effect.Effect{Kind: effect.RunDownload, Detail: "runs a download that no one has read"}, word{})
+	em.emit(effect.Effect{Kind: effect.RunDownload, Detail: "runs a download that no one has read"}, word{})
 	return true
 }
 

@@ -11,34 +11,35 @@ import (
 )
 
 // checkEnvironment judges the variables that the line hands to a program and that change what runs.
-func (in *invocation) checkEnvironment() {
-	for _, v := range in.env {
+func (em *emitter) checkEnvironment() {
+	for _, v := range em.env {
 		switch {
 		case strings.HasPrefix(v.Name, "GATEKEEPER_"):
-			in.emit(effect.Effect{Kind: effect.Tamper, Target: v.Name, Detail: "sets " + v.Name + ", which steers gatekeeper itself"}, v.Value)
+			em.emit(effect.Effect{Kind: effect.Tamper, Target: v.Name, Detail: "sets " + v.Name + ", which steers gatekeeper itself"}, v.Value)
 		case v.Name == "PGHOST" || v.Name == "MYSQL_HOST" || v.Name == "DATABASE_URL":
-			in.databaseServer(v.Value)
+			em.databaseServer(v.Value)
 		case v.Name == "IFS", v.Name == "PS4", strings.HasPrefix(v.Name, "GIT_CONFIG_"), !envscrub.Injects(v.Name), isInert(v):
-		case !in.firstOpening("$" + v.Name + "=" + v.Value.Text + "\x00" + in.dir):
+		case !em.firstOpening("$" + v.Name + "=" + v.Value.Text + "\x00" + em.dir):
 		case v.Name == "BASH_ENV" || v.Name == "ENV":
-			in.injectedFile(v.Value)
+			em.injectedFile(v.Value)
 		case strings.HasPrefix(v.Name, "BASH_FUNC_"), v.Name == "SHELLOPTS", v.Name == "BASHOPTS":
-			in.unknownWord(part(v.Value, v.Name), "sets "+v.Name+", which changes how a shell reads its commands")
+			em.unknownWord(part(v.Value, v.Name), "sets "+v.Name+", which changes how a shell reads its commands")
 		case holdsCommand(v.Name):
-			in.configuredCommand(part(v.Value, strings.TrimLeft(plain(v.Value), "|")), v.Name)
+			em.configuredCommand(part(v.Value, strings.TrimLeft(plain(v.Value), "|")), v.Name)
 		default:
-			in.projectCode(v.Name, v.Value)
+			em.projectCode(v.Name, v.Value)
 		}
 	}
 }
 
 // databaseServer judges the address of a database. A file, or a dummy such as postgres://x, reaches nothing.
-func (in *invocation) databaseServer(value word) {
+func (em *emitter) databaseServer(value word) {
 	scheme, hostPort := address.Authority(value.Text)
 	hostPort = hostPort[strings.LastIndexByte(hostPort, '@')+1:]
-	isServer := strings.Contains(scheme, "postgres") || strings.Contains(scheme, "mysql") || scheme == "" && !strings.ContainsAny(value.Text, ":/") && strings.Count(hostPort, ".") > 1
+	isServer := strings.Contains(scheme, "postgres") || strings.Contains(scheme, "mysql") ||
+		scheme == "" && !strings.ContainsAny(value.Text, ":/") && strings.Count(hostPort, ".") > 1
 	if isServer && known(value) && strings.Contains(hostPort, ".") {
-		in.host(value, hostPort)
+		em.host(value, hostPort)
 	}
 }
 
@@ -55,17 +56,17 @@ func holdsCommand(name string) bool {
 }
 
 // configuredCommand judges a command that a setting names. The program adds arguments of its own.
-func (in *invocation) configuredCommand(command word, setting string) {
-	in.projectCode(setting, command)
-	in.shellText(in.elsewhere(command).step(setting), command, nil)
+func (em *emitter) configuredCommand(command word, setting string) {
+	em.projectCode(setting, command)
+	em.shellText(em.elsewhere(command).step(setting), command, nil)
 }
 
-func (in *invocation) injectedFile(file word) {
+func (em *emitter) injectedFile(file word) {
 	// Bash expands the name, substitutions and all.
 	if strings.ContainsAny(file.Text, "$`"+anything) {
-		in.unknownWord(file, "names a start-up file that is unknown until run time")
-	} else if text, ok := in.scriptText(file); ok && strings.Contains(file.Text, ".") {
-		in.followScript(file, text, nil)
+		em.unknownWord(file, "names a start-up file that is unknown until run time")
+	} else if text, ok := em.scriptText(file); ok && strings.Contains(file.Text, ".") {
+		em.followScript(file, text, nil)
 	}
 }
 

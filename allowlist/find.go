@@ -61,13 +61,13 @@ func isRemover(program word) bool {
 	return slices.Contains([]string{"rm", "unlink", "trash"}, path.Base(program.Text))
 }
 
-func (in *invocation) findRuns(found find.Search, command []word, inFolder bool) {
+func (em *emitter) findRuns(found find.Search, command []word, inFolder bool) {
 	deletes := isRemover(command[0])
 	if deletes && slices.ContainsFunc(command, func(w word) bool { return w.Text == "{}" }) {
-		in.findDeletes(found, command[0])
+		em.findDeletes(found, command[0])
 	}
 	for _, root := range found.Roots {
-		if in.capped {
+		if em.capped {
 			return
 		}
 		file := plain(root) + "/" + anything
@@ -76,17 +76,17 @@ func (in *invocation) findRuns(found find.Search, command []word, inFolder bool)
 		} else if name := found.HiddenName(); name != "" {
 			file += "/" + name
 		}
-		f := in.inner()
+		f := em.inner()
 		if inFolder {
-			f.dir, file = "", path.Join(in.dirOrUnknown(), file)
+			f.dir, file = "", path.Join(em.dirOrUnknown(), file)
 		}
-		in.run(f, in.substitute(command, "{}", word{Text: file}))
+		em.run(f, em.substitute(command, "{}", word{Text: file}))
 	}
 }
 
 // substitute puts a file's name in the place of a marker. In the text of `sh -c`
 // a crafted name could run anything, which makes that text project code.
-func (in *invocation) substitute(command []word, marker string, value word) []word {
+func (em *emitter) substitute(command []word, marker string, value word) []word {
 	made := slices.Clone(command)
 	for i, w := range made {
 		if !strings.Contains(w.Text, marker) {
@@ -94,7 +94,7 @@ func (in *invocation) substitute(command []word, marker string, value word) []wo
 		}
 		text := value.Text
 		if opaque(value) && i > 0 && w.Text != marker && strings.HasPrefix(made[i-1].Text, "-") && strings.HasSuffix(made[i-1].Text, "c") {
-			in.projectCode(in.show(w), w)
+			em.projectCode(em.show(w), w)
 			text = unknownVariable
 		}
 		made[i] = part(w, strings.ReplaceAll(plain(w), marker, text))
@@ -103,25 +103,25 @@ func (in *invocation) substitute(command []word, marker string, value word) []wo
 	return made
 }
 
-func (in *invocation) findDeletes(found find.Search, at word) {
-	for _, root := range in.expandPatterns(found.Roots) {
-		dir, ok := in.resolve(root, true)
-		if whole := !ok || len(found.Names) == 0 && !found.Filtered; whole || in.site.Paths.Zone(dir) != effect.Workspace {
-			in.touch(effect.Delete, root, whole)
+func (em *emitter) findDeletes(found find.Search, at word) {
+	for _, root := range em.expandPatterns(found.Roots) {
+		dir, ok := em.resolve(root, true)
+		if whole := !ok || len(found.Names) == 0 && !found.Filtered; whole || em.site.Paths.Zone(dir) != effect.Workspace {
+			em.touch(effect.Delete, root, whole)
 			continue
 		}
-		in.touch(effect.Delete, part(root, dir+"/"+token), false)
-		if file := in.discardsFound(dir, found, at); file != "" {
-			in.touchFile(effect.Delete, file, false, at)
+		em.touch(effect.Delete, part(root, dir+"/"+token), false)
+		if file := em.discardsFound(dir, found, at); file != "" {
+			em.touchFile(effect.Delete, file, false, at)
 		}
 	}
 }
 
 // discardsFound notes the first valuable file that is selected below dir, and returns it.
-func (in *invocation) discardsFound(dir string, found find.Search, at word) string {
-	file, matched := in.firstValuable(dir, found)
+func (em *emitter) discardsFound(dir string, found find.Search, at word) string {
+	file, matched := em.firstValuable(dir, found)
 	if matched {
-		in.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file, Advice: adviceByName}, at)
+		em.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file, Advice: adviceByName}, at)
 	}
 	return file
 }
@@ -138,7 +138,8 @@ func (a *analysis) firstValuable(dir string, selection find.Search) (file string
 			return nil
 		}
 		selected := len(names) == 0 && !entry.IsDir() || slices.ContainsFunc(names, func(pattern string) bool { return matchesGlob(pattern, entry.Name()) })
-		if budget--; budget < 0 || selected && (repo.Tracks(name) || a.site.Paths.Classify(effect.Delete, name, false) != effect.Workspace) {
+		if budget--; budget < 0 ||
+			selected && (repo.Tracks(name) || a.site.Paths.Classify(effect.Delete, name, false) != effect.Workspace) {
 			file, found = name, true
 			return fs.SkipAll
 		}

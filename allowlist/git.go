@@ -84,7 +84,8 @@ func (in *invocation) readGit() bool {
 	case "switch":
 		in.gitOverwritesBranch(in.values("--force-create"))
 	case "branch":
-		if in.given("-M") && len(in.operands) > 0 && (len(in.operands) > 1 || in.asGit().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
+		if in.given("-M") && len(in.operands) > 0 &&
+			(len(in.operands) > 1 || in.asGit().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
 			in.gitOverwritesBranch(in.operands[len(in.operands)-1:])
 		}
 	case "fetch", "pull":

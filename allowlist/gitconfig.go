@@ -34,7 +34,8 @@ func (g *gitCall) loadSettings() {
 func (g *gitCall) flagSettings() (settings []gitrepo.Entry) {
 	for _, flag := range g.flags {
 		fromEnv := flag.spec.names[0] == "--config-env"
-		isSetting := fromEnv || flag.spec.names[0] == "-c" && flag.spec == g.tables[0].flags["-c"] || slices.Contains(flag.spec.names, "--config")
+		isSetting := fromEnv || flag.spec.names[0] == "-c" && flag.spec == g.tables[0].flags["-c"] ||
+			slices.Contains(flag.spec.names, "--config")
 		if !isSetting || len(flag.values) == 0 || g.command.Name[0] != "git" {
 			continue
 		}
@@ -123,7 +124,8 @@ func (g *gitCall) readConfigCall() {
 		g.touch(kind, shellparse.NewWord(g.expandHome("~/.gitconfig")), false)
 	case g.given("--system"):
 		g.touch(kind, shellparse.NewWord("/etc/gitconfig"), false)
-	case len(g.operands) > 0 && git.IsHarmless(g.operands[0].Text) && g.stray == nil && !g.given("--remove-section", "--rename-section", "--edit"):
+	case len(g.operands) > 0 && git.IsHarmless(g.operands[0].Text) && g.stray == nil &&
+		!g.given("--remove-section", "--rename-section", "--edit"):
 		g.touch(kind, g.root, false)
 		g.declare("git-config", "", word{})
 	default:

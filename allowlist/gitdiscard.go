@@ -60,7 +60,8 @@ func hasRef(repo *gitrepo.Repo, ref string) bool {
 
 func (in *invocation) gitOverwritesBranch(names []word) {
 	for _, name := range names {
-		if g := in.asGit(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) || g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
+		if g := in.asGit(); opaque(name) || g.unsettled || hasRef(g.repo, "refs/heads/"+name.Text) ||
+			g.repo != nil && isDir(path.Join(g.repo.CommonDir, "reftable")) {
 			in.raise("-M", "-B", "--force-create", "--force")
 			in.declare("discard", "overwrites the branch "+in.show(name), name)
 		}

@@ -17,14 +17,14 @@ import (
 const maxGlobEntries = 5000
 
 // touchPattern judges a glob by the folder that it starts in and the files that it matches now.
-func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
+func (em *emitter) touchPattern(kind effect.Kind, w word, recursive bool) {
 	folder, rest := splitPattern(w.Text)
-	root, ok := in.resolve(part(w, folder), true)
+	root, ok := em.resolve(part(w, folder), true)
 	if !ok {
-		in.touchUnknown(kind, part(w, anything+"/"+path.Base(plain(w))), recursive)
+		em.touchUnknown(kind, part(w, anything+"/"+path.Base(plain(w))), recursive)
 		return
 	}
-	guard := in.site.Paths
+	guard := em.site.Paths
 	zone := guard.Zone(root)
 	if kind == effect.Delete && strings.Trim(rest, "*/") == "" && root != guard.Workspace() && guard.Classify(kind, root, true) == effect.Vital {
 		zone = effect.Vital
@@ -32,32 +32,32 @@ func (in *invocation) touchPattern(kind effect.Kind, w word, recursive bool) {
 	// Below a folder such as / or /dev, only the matches can tell.
 	matches, complete := glob(root, rest, kind != effect.Delete)
 	if zone != effect.Outside && zone != effect.Device || len(matches) == 0 || !complete {
-		in.emit(effect.Effect{Kind: kind, Target: root, Zone: zone, Detail: accessDetail(kind, path.Join(root, rest))}, w)
+		em.emit(effect.Effect{Kind: kind, Target: root, Zone: zone, Detail: accessDetail(kind, path.Join(root, rest))}, w)
 	}
-	if !complete || kind == effect.Delete && len(in.files.links)+len(in.files.origins) > 0 {
-		in.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "more files than can be checked")}, w)
+	if !complete || kind == effect.Delete && len(em.files.links)+len(em.files.origins) > 0 {
+		em.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "more files than can be checked")}, w)
 	}
 	// A pattern that spells out the name of a secret asks whether or not one is there yet.
 	if name := path.Base(rest); strings.HasPrefix(name, ".env") && !strings.Contains(rest, "/") && len(matches) == 0 && matchesName(name, ".env.local") {
 		matches = append(matches, path.Join(root, ".env.local"))
 	}
 	if kind == effect.Delete && recursive && zone == effect.Workspace && strings.Trim(rest, "*/") == "" {
-		in.emptiesFolder(root, matches, w)
+		em.emptiesFolder(root, matches, w)
 	}
 	for _, file := range matches {
 		// `grep x *` doesn't mean the link that leads out of the workspace, and the sandbox keeps it from following.
 		if zone == effect.Workspace && kind != effect.Delete && kind != effect.Write && strings.Trim(rest, "*/") == "" && guard.Classify(kind, file, recursive) == effect.Outside {
-			in.touchUnknown(kind, part(w, anything), false)
+			em.touchUnknown(kind, part(w, anything), false)
 		} else if kind == effect.Delete || kind == effect.Write || guard.Classify(kind, file, recursive) != zone || zone == effect.Outside || zone == effect.Device {
-			in.touchFile(kind, file, recursive, w)
+			em.touchFile(kind, file, recursive, w)
 		}
 	}
 }
 
 // emptiesFolder judges `rm -r src/*` as it would `rm -r src`, but for the hidden files that stay.
-func (in *invocation) emptiesFolder(dir string, matches []string, at word) {
+func (em *emitter) emptiesFolder(dir string, matches []string, at word) {
 	if repo := gitrepo.Find(dir); repo != nil && slices.ContainsFunc(matches, repo.Tracks) {
-		in.discardsFolder(dir, "empties", at)
+		em.discardsFolder(dir, "empties", at)
 	}
 }
 
@@ -141,7 +141,7 @@ func matchesGlob(pattern, name string) bool {
 }
 
 // expandPatterns replaces each pattern by what it matches now.
-func (in *invocation) expandPatterns(words []word) (expanded []word) {
+func (em *emitter) expandPatterns(words []word) (expanded []word) {
 	for _, w := range words {
 		if w.Kind != shellparse.Pattern {
 			expanded = append(expanded, w)
@@ -149,7 +149,7 @@ func (in *invocation) expandPatterns(words []word) (expanded []word) {
 		}
 		folder, rest := splitPattern(w.Text)
 		var matches []string
-		if root, ok := in.resolve(part(w, folder), true); ok {
+		if root, ok := em.resolve(part(w, folder), true); ok {
 			matches, _ = glob(root, rest, false)
 		}
 		for _, file := range matches {

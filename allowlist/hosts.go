@@ -29,55 +29,55 @@ func HostZone(host string) effect.Zone {
 	return effect.Internet
 }
 
-func (in *invocation) url(w word) {
+func (em *emitter) url(w word) {
 	text := plain(w)
 	if len(text) > 5 && strings.EqualFold(text[:5], "file:") {
 		file := strings.TrimPrefix(strings.TrimPrefix(text[5:], "//localhost"), "//")
-		in.touch(effect.Read, part(w, address.Unescape(file)), false)
+		em.touch(effect.Read, part(w, address.Unescape(file)), false)
 		return
 	}
 	_, hostPort := address.Authority(text)
-	in.host(w, hostPort)
+	em.host(w, hostPort)
 }
 
 // host deals with [user@]host[:port].
-func (in *invocation) host(at word, hostPort string) {
+func (em *emitter) host(at word, hostPort string) {
 	if strings.Contains(hostPort, "://") {
 		_, hostPort = address.Authority(hostPort)
 	}
 	if strings.HasPrefix(hostPort, "/") {
-		in.emit(effect.Effect{Kind: effect.Unsandboxed, Detail: "talks to the socket " + in.show(at)}, at)
+		em.emit(effect.Effect{Kind: effect.Unsandboxed, Detail: "talks to the socket " + em.show(at)}, at)
 		return
 	}
 	host, port := address.SplitHost(address.Unescape(hostPort[strings.LastIndexByte(hostPort, '@')+1:]))
 	if host == "" {
 		host = "localhost"
 	}
-	in.connect(at, host, port)
+	em.connect(at, host, port)
 }
 
-func (in *invocation) connect(at word, host, port string) {
+func (em *emitter) connect(at word, host, port string) {
 	host = strings.ToLower(strings.ReplaceAll(host, token, anything))
 	// An unknown port could hide an @ and another host, but only the sandbox's own loopback is granted.
 	if strings.ContainsAny(host, anything+"{") {
-		in.emit(effect.Effect{Kind: effect.Connect, Detail: "reaches a host that is unknown until run time"}, at)
+		em.emit(effect.Effect{Kind: effect.Connect, Detail: "reaches a host that is unknown until run time"}, at)
 		return
 	}
 	if strings.Contains(port, anything) {
-		in.emit(effect.Effect{Kind: effect.Read, Detail: "has an address that is unknown until run time"}, at)
+		em.emit(effect.Effect{Kind: effect.Read, Detail: "has an address that is unknown until run time"}, at)
 	}
 	target := address.Join(host, port)
-	in.emit(effect.Effect{Kind: effect.Connect, Target: target, Zone: HostZone(target), Detail: "reaches " + target}, at)
+	em.emit(effect.Effect{Kind: effect.Connect, Target: target, Zone: HostZone(target), Detail: "reaches " + target}, at)
 }
 
-func (in *invocation) location(w word) {
+func (em *emitter) location(w word) {
 	switch before, _, _ := strings.Cut(w.Text, ":"); {
 	case strings.Contains(w.Text, "://"):
-		in.url(w)
+		em.url(w)
 	case address.IsRemote(w.Text):
-		in.host(w, before)
+		em.host(w, before)
 	case w.Text != "-":
-		in.touch(effect.Read, w, false)
+		em.touch(effect.Read, w, false)
 	}
 }
 

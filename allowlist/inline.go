@@ -28,58 +28,58 @@ func (in *invocation) interpretStdin() {
 	}
 }
 
-func (in *invocation) inlineCode(code word) {
-	in.projectCode("inline code", code)
-	in.checkPathArguments([]word{part(code, in.dir)})
-	if in.command.Code == "" {
-		in.command.Code = in.argument(code).Text
+func (em *emitter) inlineCode(code word) {
+	em.projectCode("inline code", code)
+	em.checkPathArguments([]word{part(code, em.dir)})
+	if em.command.Code == "" {
+		em.command.Code = em.argument(code).Text
 	}
 	// Quoted output of a download is data; as the whole program, it is code.
-	if strings.TrimSpace(code.Text) != anything || !in.runsDownload(code) {
-		in.scanCode(code)
+	if strings.TrimSpace(code.Text) != anything || !em.runsDownload(code) {
+		em.scanCode(code)
 	}
 }
 
 // scanCode judges the literal commands, paths and URLs in a program. The sandbox holds the rest.
-func (in *invocation) scanCode(code word) {
-	f := in.elsewhere(code)
+func (em *emitter) scanCode(code word) {
+	f := em.elsewhere(code)
 	f.inProject, f.stdin = true, nil
-	in.perform(f, code, inline.Read(plain(code), in.command.Name[0], in.site.Paths.Home()))
+	em.perform(f, code, inline.Read(plain(code), em.command.Name[0], em.site.Paths.Home()))
 }
 
 // textProgram judges a program in sed or awk.
-func (in *invocation) textProgram(language role, program word) {
+func (em *emitter) textProgram(language role, program word) {
 	if opaque(program) {
-		in.latentCode(program)
+		em.latentCode(program)
 	}
 	if language == "sed" {
-		in.perform(in.elsewhere(program), program, sed.Read(concrete(plain(program))))
+		em.perform(em.elsewhere(program), program, sed.Read(concrete(plain(program))))
 	} else {
-		in.perform(in.elsewhere(program), program, awk.Read(plain(program)))
+		em.perform(em.elsewhere(program), program, awk.Read(plain(program)))
 	}
 }
 
 // perform turns what a program does into effects. The commands that it starts run in f.
-func (in *invocation) perform(f frame, program word, actions []action.Action) {
+func (em *emitter) perform(f frame, program word, actions []action.Action) {
 	for _, act := range actions {
 		switch object := part(program, act.Text); act.Kind {
 		case action.Read:
-			in.touch(effect.Read, object, false)
+			em.touch(effect.Read, object, false)
 		case action.Write:
-			in.touch(effect.Write, object, false)
+			em.touch(effect.Write, object, false)
 		case action.DeleteTree:
-			in.touch(effect.Delete, object, true)
+			em.touch(effect.Delete, object, true)
 		case action.Mention:
-			in.checkPathArguments([]word{object})
+			em.checkPathArguments([]word{object})
 		case action.Fetch:
-			in.url(object)
+			em.url(object)
 		case action.Connect:
-			in.connect(object, anything, "")
+			em.connect(object, anything, "")
 		case action.Shell:
 			if f.inProject {
-				in.projectScript(f, act.Text)
+				em.projectScript(f, act.Text)
 			} else {
-				in.shellText(f, object, nil)
+				em.shellText(f, object, nil)
 			}
 		case action.Exec:
 			var words []word
@@ -89,11 +89,11 @@ func (in *invocation) perform(f frame, program word, actions []action.Action) {
 			if act.MoreWords {
 				words = append(words, unknownWords())
 			}
-			in.run(f, words)
+			em.run(f, words)
 		case action.RunInput:
-			in.unknownWord(program, "runs its input as commands")
+			em.unknownWord(program, "runs its input as commands")
 		default:
-			in.projectCode(in.command.Name[0]+" program", program)
+			em.projectCode(em.command.Name[0]+" program", program)
 		}
 	}
 }

@@ -40,25 +40,11 @@ type frame struct {
 	depth      int
 }
 
-// An invocation is one call, read by its program's spec.
+// An invocation is one call, read by its program's spec. It turns the call's arguments into effects.
 type invocation struct {
-	*analysis
-	frame
-	command *effect.Command
-	args    []word
+	emitter
+	parsedArgs
 
-	// tables holds the program's table and then each subcommand's.
-	tables   []*table
-	flags    []givenFlag
-	operands []word
-	// dashes is the number of operands before a --, or -1.
-	dashes int
-	// stray is an unknown word that could turn out to be a flag.
-	stray *word
-	// unread holds the flags and subcommands that the spec doesn't know.
-	unread []word
-
-	roles   operandRoles
 	pending []pendingEffects
 	// firstEffect is where this call's effects start in the line's list.
 	firstEffect int
@@ -67,20 +53,20 @@ type invocation struct {
 	git         *gitCall
 }
 
-type givenFlag struct {
-	spec   *flagSpec
-	word   word
-	values []word
-	// doubtful is set for a flag that may not be in force: negated, ambiguous or set to false.
-	doubtful bool
-	// foreign is set for a flag of the program that means something else to its subcommand, as git's -C does.
-	foreign bool
-	raises  bool
+// An emitter records the effects of one call: on paths, on hosts, and of the
+// scripts that it starts. It knows nothing of specs and flags.
+type emitter struct {
+	*analysis
+	frame
+	command *effect.Command
 }
 
 // begin records a call that happens in f.
 func (a *analysis) begin(f frame, args []word) *invocation {
-	in := &invocation{analysis: a, frame: f, args: args, dashes: -1, firstEffect: len(a.line.Effects)}
+	in := &invocation{
+		emitter: emitter{analysis: a, frame: f}, parsedArgs: parsedArgs{args: args, dashes: -1},
+		firstEffect: len(a.line.Effects),
+	}
 	in.command = &effect.Command{Parent: f.parent, Text: f.render(args)}
 	in.command.Label = in.command.Text
 	if len(args) > 0 {
@@ -101,17 +87,17 @@ func (f *frame) spanOf(span effect.Span) effect.Span {
 }
 
 // inner returns the frame of a call that this one makes from its own arguments.
-func (in *invocation) inner() frame {
-	f := in.frame
-	f.parent = in.command
+func (em *emitter) inner() frame {
+	f := em.frame
+	f.parent = em.command
 	f.depth++
 	return f
 }
 
 // elsewhere returns the frame of a call whose text is not in the line, but named by a word of it.
-func (in *invocation) elsewhere(by word) frame {
-	f := in.inner()
-	f.pinned, f.source = new(in.spanAt(by)), ""
+func (em *emitter) elsewhere(by word) frame {
+	f := em.inner()
+	f.pinned, f.source = new(em.spanAt(by)), ""
 	return f
 }
 
@@ -121,79 +107,45 @@ func (f frame) step(label string) frame {
 	return f
 }
 
-func (in *invocation) spanAt(at word) effect.Span {
+func (em *emitter) spanAt(at word) effect.Span {
 	if at.Span.End == 0 {
-		return in.command.Span
+		return em.command.Span
 	}
-	return in.spanOf(at.Span)
+	return em.spanOf(at.Span)
 }
 
 // emit adds an effect. The zero word stands for the whole call.
-func (in *invocation) emit(e effect.Effect, at word) {
-	if in.inProject {
+func (em *emitter) emit(e effect.Effect, at word) {
+	if em.inProject {
 		unresolved := e.Zone == "" && (e.Kind == effect.Delete || e.Kind == effect.Connect)
 		if unresolved || e.Kind == effect.UnknownProgram || e.Kind == effect.UnknownWord {
 			return
 		}
 	}
-	in.record(e, at)
+	em.record(e, at)
 }
 
-func (in *invocation) record(e effect.Effect, at word) {
-	e.Command, e.Span = in.command, in.spanAt(at)
-	in.line.Effects = append(in.line.Effects, e)
+func (em *emitter) record(e effect.Effect, at word) {
+	e.Command, e.Span = em.command, em.spanAt(at)
+	em.line.Effects = append(em.line.Effects, e)
 }
 
-func (in *invocation) projectCode(name string, at word) {
-	in.emit(effect.Effect{Kind: effect.ProjectCode, Target: name, Detail: "runs project code"}, at)
+func (em *emitter) projectCode(name string, at word) {
+	em.emit(effect.Effect{Kind: effect.ProjectCode, Target: name, Detail: "runs project code"}, at)
 }
 
 // latentCode notes a word that only runs code if its unknown value is crafted to.
-func (in *invocation) latentCode(at word) {
-	in.latent = append(in.latent, effect.Effect{
-		Kind: effect.ProjectCode, Target: in.show(at), Detail: "could be made to run code by a value that is unknown until run time",
-		Command: in.command, Span: in.spanAt(at),
+func (em *emitter) latentCode(at word) {
+	em.latent = append(em.latent, effect.Effect{
+		Kind: effect.ProjectCode, Target: em.show(at), Detail: "could be made to run code by a value that is unknown until run time",
+		Command: em.command, Span: em.spanAt(at),
 	})
-	in.emit(effect.Effect{Kind: effect.Read, Detail: "has an argument that is unknown until run time"}, at)
+	em.emit(effect.Effect{Kind: effect.Read, Detail: "has an argument that is unknown until run time"}, at)
 }
 
-func (in *invocation) unknownWord(at word, detail string) {
-	target, _, _ := strings.Cut(in.show(at), "=")
-	in.emit(effect.Effect{Kind: effect.UnknownWord, Target: target, Detail: detail}, at)
-}
-
-func (in *invocation) table() *table { return in.tables[len(in.tables)-1] }
-
-// flag returns the last use of a flag, by any of its names.
-func (in *invocation) flag(name string) *givenFlag {
-	for i := len(in.flags) - 1; i >= 0; i-- {
-		if slices.Contains(in.flags[i].spec.names, name) {
-			return &in.flags[i]
-		}
-	}
-	return nil
-}
-
-func (in *invocation) given(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return in.flag(name) != nil })
-}
-
-// surely reports whether one of the flags is given and in force.
-func (in *invocation) surely(names ...string) bool {
-	return in.stray == nil && slices.ContainsFunc(names, func(name string) bool {
-		flag := in.flag(name)
-		return flag != nil && !flag.doubtful
-	})
-}
-
-// values returns the values of every use of a flag.
-func (in *invocation) values(name string) (values []word) {
-	for _, flag := range in.flags {
-		if slices.Contains(flag.spec.names, name) {
-			values = append(values, flag.values...)
-		}
-	}
-	return values
+func (em *emitter) unknownWord(at word, detail string) {
+	target, _, _ := strings.Cut(em.show(at), "=")
+	em.emit(effect.Effect{Kind: effect.UnknownWord, Target: target, Detail: detail}, at)
 }
 
 // variable returns a variable that the line sets, else one of the site's environment.

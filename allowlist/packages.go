@@ -9,10 +9,10 @@ import (
 )
 
 // foldersAbove lists the call's directory and those above it, up to the workspace's root.
-func (in *invocation) foldersAbove() (folders []string) {
-	dir, ok := in.resolve(part(word{}, "."), true)
+func (em *emitter) foldersAbove() (folders []string) {
+	dir, ok := em.resolve(part(word{}, "."), true)
 	for ok && dir != "/" {
-		if folders = append(folders, dir); dir == in.site.Paths.Workspace() {
+		if folders = append(folders, dir); dir == em.site.Paths.Workspace() {
 			break
 		}
 		dir = path.Dir(dir)
@@ -21,17 +21,17 @@ func (in *invocation) foldersAbove() (folders []string) {
 }
 
 // project is the view of the files that a package manager has.
-func (in *invocation) project() npm.Project {
+func (em *emitter) project() npm.Project {
 	return npm.Project{
-		Folders: in.foldersAbove(), Read: in.readFile, Match: matchesGlob,
+		Folders: em.foldersAbove(), Read: em.readFile, Match: matchesGlob,
 		Glob: func(root, pattern string) []string {
 			matches, _ := glob(root, pattern, true)
 			return matches
 		},
 		Broken: func(file string, err error) {
 			// What the line itself writes may have parts that are unknown, and so not parse.
-			if _, written := in.files.texts[file]; !written {
-				in.checkRead(file, err)
+			if _, written := em.files.texts[file]; !written {
+				em.checkRead(file, err)
 			}
 		},
 	}

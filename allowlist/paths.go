@@ -19,27 +19,27 @@ const adviceByName = "Delete the files by name, or ask the user to approve the c
 func concrete(text string) string { return strings.ReplaceAll(text, token, "000000") }
 
 // resolve returns the real path that a word names, following links that the line itself makes too.
-func (in *invocation) resolve(w word, followLast bool) (string, bool) {
+func (em *emitter) resolve(w word, followLast bool) (string, bool) {
 	name := concrete(plain(w))
-	if opaque(w) || in.dir == "" && !path.IsAbs(name) {
+	if opaque(w) || em.dir == "" && !path.IsAbs(name) {
 		return "", false
 	}
 	resolve := pathguard.ResolveParent
 	if followLast = followLast || strings.HasSuffix(name, "/") || strings.HasSuffix(name, "/."); followLast {
 		resolve = pathguard.Resolve
 	}
-	dir := concrete(in.dir)
+	dir := concrete(em.dir)
 	if dir == "" {
 		dir = "/"
 	}
-	if len(in.files.links) > 0 {
-		return in.resolveThroughNewLinks(dir, name, followLast)
+	if len(em.files.links) > 0 {
+		return em.resolveThroughNewLinks(dir, name, followLast)
 	}
 	file, err := resolve(dir, name)
 	return file, err == nil
 }
 
-func (in *invocation) resolveThroughNewLinks(dir, name string, followLast bool) (string, bool) {
+func (em *emitter) resolveThroughNewLinks(dir, name string, followLast bool) (string, bool) {
 	if !path.IsAbs(name) {
 		name = dir + "/" + name
 	}
@@ -53,7 +53,7 @@ func (in *invocation) resolveThroughNewLinks(dir, name string, followLast bool) 
 		if len(pending) == 0 && !followLast {
 			return next, true
 		}
-		target, isNew := in.files.links[next]
+		target, isNew := em.files.links[next]
 		if !isNew {
 			if at, err = pathguard.Resolve("/", next); err != nil {
 				return "", false
@@ -69,38 +69,38 @@ func (in *invocation) resolveThroughNewLinks(dir, name string, followLast bool) 
 }
 
 // touch adds the effect of an access to the path that a word names.
-func (in *invocation) touch(kind effect.Kind, w word, recursive bool) {
+func (em *emitter) touch(kind effect.Kind, w word, recursive bool) {
 	if w.Text == "" || w.Text == "/dev/fd/"+token {
 		return
 	}
 	if w.Kind == shellparse.Pattern {
-		in.touchPattern(kind, w, recursive)
-	} else if file, ok := in.resolve(w, kind != effect.Delete); ok {
-		in.touchFile(kind, file, recursive, w)
+		em.touchPattern(kind, w, recursive)
+	} else if file, ok := em.resolve(w, kind != effect.Delete); ok {
+		em.touchFile(kind, file, recursive, w)
 	} else {
-		in.touchUnknown(kind, w, recursive)
+		em.touchUnknown(kind, w, recursive)
 	}
 }
 
-func (in *invocation) touchFile(kind effect.Kind, file string, recursive bool, at word) {
-	zone := in.site.Paths.Classify(kind, file, recursive)
-	in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Recursive: recursive, Detail: accessDetail(kind, file)}, at)
-	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && in.holdsTrackedFiles(file) {
-		in.discardsFolder(file, "deletes", at)
+func (em *emitter) touchFile(kind effect.Kind, file string, recursive bool, at word) {
+	zone := em.site.Paths.Classify(kind, file, recursive)
+	em.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Recursive: recursive, Detail: accessDetail(kind, file)}, at)
+	if kind == effect.Delete && recursive && (zone == effect.Workspace || zone == effect.Temp) && em.holdsTrackedFiles(file) {
+		em.discardsFolder(file, "deletes", at)
 	}
 	if (kind == effect.Write || kind == effect.Delete) && zone == effect.Workspace && git.HoldsHistory(file) {
-		in.emit(effect.Effect{
+		em.emit(effect.Effect{
 			Kind: effect.Discard, Target: file, Detail: accessDetail(kind, file) + ", where git keeps commits and branches",
 			Advice: "Make the change with git, or ask the user to approve the command.",
 		}, at)
 	}
 	if (kind == effect.Write || kind == effect.Delete) && zone != effect.Stream && (kind == effect.Delete || !isDir(file)) {
-		in.files.change(file)
+		em.files.change(file)
 	}
 }
 
-func (in *invocation) discardsFolder(dir, verb string, at word) {
-	in.emit(effect.Effect{
+func (em *emitter) discardsFolder(dir, verb string, at word) {
+	em.emit(effect.Effect{
 		Kind: effect.Discard, Target: dir, Detail: verb + " the folder " + dir + ", which holds tracked files",
 		Advice: adviceByName,
 	}, at)
@@ -111,15 +111,15 @@ func accessDetail(kind effect.Kind, what string) string {
 }
 
 // holdsTrackedFiles follows the line's own moves. A clone in a temp folder is nobody's work.
-func (in *invocation) holdsTrackedFiles(dir string) bool {
-	if origin, rest, moved := enclosing(in.files.origins, dir); moved {
+func (em *emitter) holdsTrackedFiles(dir string) bool {
+	if origin, rest, moved := enclosing(em.files.origins, dir); moved {
 		dir = origin + rest
 	}
-	return in.files.holders[dir] || in.isTrackedFolder(dir)
+	return em.files.holders[dir] || em.isTrackedFolder(dir)
 }
 
-func (in *invocation) isTrackedFolder(dir string) bool {
-	if in.site.Paths.Classify(effect.List, dir, false) == effect.Temp {
+func (em *emitter) isTrackedFolder(dir string) bool {
+	if em.site.Paths.Classify(effect.List, dir, false) == effect.Temp {
 		return false
 	}
 	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
@@ -130,17 +130,17 @@ func (in *invocation) isTrackedFolder(dir string) bool {
 }
 
 // touchUnknown deals with a path that is unknown until run time. Its known start and end can still tell.
-func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
-	in.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "a path that is unknown until run time")}, w)
+func (em *emitter) touchUnknown(kind effect.Kind, w word, recursive bool) {
+	em.emit(effect.Effect{Kind: kind, Recursive: recursive, Detail: accessDetail(kind, "a path that is unknown until run time")}, w)
 	if kind == effect.Delete && w.Text == anything {
-		in.deletesListed(w)
+		em.deletesListed(w)
 	}
-	text, guard := plain(w), in.site.Paths
+	text, guard := plain(w), em.site.Paths
 	start, _, _ := strings.Cut(text, anything)
 	if folder := start[:strings.LastIndexByte(start, '/')+1]; len(folder) > 1 && opaque(w) {
-		if file, ok := in.resolve(part(w, folder), true); ok {
+		if file, ok := em.resolve(part(w, folder), true); ok {
 			if zone := guard.Zone(file); zone != effect.Workspace && zone != effect.Temp {
-				in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "something in "+file)}, w)
+				em.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "something in "+file)}, w)
 			}
 		}
 	}
@@ -155,53 +155,53 @@ func (in *invocation) touchUnknown(kind effect.Kind, w word, recursive bool) {
 		file := path.Join(root, concrete(end))
 		zone := guard.Classify(kind, file, false)
 		if root == guard.Home() && zone == effect.Keystore || root != guard.Home() && (zone == effect.Secret || zone == effect.Protected || zone == effect.Control) {
-			in.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "a path that could be "+file)}, w)
+			em.emit(effect.Effect{Kind: kind, Target: file, Zone: zone, Detail: accessDetail(kind, "a path that could be "+file)}, w)
 		}
 	}
 }
 
 // deletesListed judges the deleting of what another program prints, as in `rm $(git ls-files)`.
-func (in *invocation) deletesListed(w word) {
+func (em *emitter) deletesListed(w word) {
 	if slices.ContainsFunc(w.From, listsWork) {
-		in.emit(effect.Effect{Kind: effect.Discard, Detail: "deletes the files that git lists", Advice: adviceByName}, w)
+		em.emit(effect.Effect{Kind: effect.Discard, Detail: "deletes the files that git lists", Advice: adviceByName}, w)
 	}
-	if len(w.From) != 1 || w.From[0].Dir != in.dir {
+	if len(w.From) != 1 || w.From[0].Dir != em.dir {
 		return
 	}
-	found := in.finds[w.From[0]]
+	found := em.finds[w.From[0]]
 	for _, root := range found.Roots {
-		if dir, ok := in.resolve(root, true); ok && in.site.Paths.Zone(dir) == effect.Workspace {
-			in.discardsFound(dir, found, w)
+		if dir, ok := em.resolve(root, true); ok && em.site.Paths.Zone(dir) == effect.Workspace {
+			em.discardsFound(dir, found, w)
 		}
 	}
 }
 
 // checkPathArguments looks among arguments whose meaning isn't known for secrets, and for the user's other files.
-func (in *invocation) checkPathArguments(args []word) {
+func (em *emitter) checkPathArguments(args []word) {
 	for _, arg := range args {
 		text := plain(arg)
 		if _, value, assigns := strings.Cut(text, "="); assigns {
 			text = value
 		}
-		file, zone := in.checkForSecret(part(arg, text))
+		file, zone := em.checkForSecret(part(arg, text))
 		// Elsewhere, /api/users is as likely a route as a path.
-		if zone == effect.Outside && strings.HasPrefix(file, in.site.Paths.Home()+"/") && (path.IsAbs(text) || exists(file)) {
-			in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
+		if zone == effect.Outside && strings.HasPrefix(file, em.site.Paths.Home()+"/") && (path.IsAbs(text) || exists(file)) {
+			em.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
 		}
 	}
 }
 
 // checkForSecret judges a word that may name a secret file. The zone is empty if it doesn't look like a path.
-func (in *invocation) checkForSecret(w word) (file string, zone effect.Zone) {
+func (em *emitter) checkForSecret(w word) (file string, zone effect.Zone) {
 	if w.Text == "" || w.Text[0] == '-' || strings.ContainsAny(w.Text, "\n"+anything) || !strings.ContainsAny(w.Text, "./") {
 		return "", ""
 	}
-	file, ok := in.resolve(w, true)
+	file, ok := em.resolve(w, true)
 	if !ok {
 		return "", ""
 	}
-	if zone = in.site.Paths.Zone(file); zone == effect.Keystore || zone == effect.Secret && (exists(file) || strings.HasPrefix(path.Base(file), ".env")) {
-		in.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, w)
+	if zone = em.site.Paths.Zone(file); zone == effect.Keystore || zone == effect.Secret && (exists(file) || strings.HasPrefix(path.Base(file), ".env")) {
+		em.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, w)
 	}
 	return file, zone
 }

@@ -97,22 +97,22 @@ func (a *analysis) readFile(name string) (string, bool) {
 	return text, a.checkRead(file, err)
 }
 
-func (in *invocation) readNamed(name word) (string, bool) {
-	file, ok := in.resolve(name, true)
+func (em *emitter) readNamed(name word) (string, bool) {
+	file, ok := em.resolve(name, true)
 	if !ok || name.Kind == shellparse.Pattern {
 		return "", false
 	}
-	return in.readFile(file)
+	return em.readFile(file)
 }
 
 // readScript is readNamed for a file that a shell is about to run. A shell skips NUL bytes.
-func (in *invocation) readScript(name word) (string, bool) {
-	file, ok := in.resolve(name, true)
-	if !ok || in.runsDownload(in.files.texts[file]) || name.Kind == shellparse.Pattern {
+func (em *emitter) readScript(name word) (string, bool) {
+	file, ok := em.resolve(name, true)
+	if !ok || em.runsDownload(em.files.texts[file]) || name.Kind == shellparse.Pattern {
 		return "", false
 	}
-	text, err := in.load(file)
-	return strings.ReplaceAll(text, "\x00", ""), in.checkRead(file, err)
+	text, err := em.load(file)
+	return strings.ReplaceAll(text, "\x00", ""), em.checkRead(file, err)
 }
 
 // inherit returns the text that a file gets from origin. If that can't be read, the file can't from here on.

@@ -118,8 +118,8 @@ func (in *invocation) findJustfile() (dir, text string) {
 }
 
 // runTask judges the commands of a task and of those that it needs. isNew ends cycles.
-func (in *invocation) runTask(f frame, task *action.Task, level int, isNew func(*action.Task, string) bool) {
-	if task == nil || in.capped {
+func (em *emitter) runTask(f frame, task *action.Task, level int, isNew func(*action.Task, string) bool) {
+	if task == nil || em.capped {
 		return
 	}
 	own := f.step(task.Name)
@@ -128,11 +128,11 @@ func (in *invocation) runTask(f frame, task *action.Task, level int, isNew func(
 		f = own
 	}
 	for _, need := range task.Needs {
-		in.runTask(f, need, level+1, isNew)
+		em.runTask(f, need, level+1, isNew)
 	}
 	for _, command := range task.Commands {
-		if !in.capped && isNew(task, command) {
-			in.projectScript(own, command)
+		if !em.capped && isNew(task, command) {
+			em.projectScript(own, command)
 		}
 	}
 }

@@ -115,15 +115,15 @@ func (in *invocation) applyOperands() {
 }
 
 // repeatCount says how many operands the repeating role takes, given the roles after it.
-func (in *invocation) repeatCount(after []role, operands []word) int {
+func (pa *parsedArgs) repeatCount(after []role, operands []word) int {
 	if len(after) == 0 || !after[0].endsFlags() {
 		// With one operand, `cp $ARGS` still has a source as well as a destination.
 		return max(len(operands)-len(after), 0)
 	}
-	if in.dashes < 0 {
+	if pa.dashes < 0 {
 		return len(operands)
 	}
-	return max(in.dashes-(len(in.operands)-len(operands)), 0)
+	return max(pa.dashes-(len(pa.operands)-len(operands)), 0)
 }
 
 func isAssignment(w word) bool {
@@ -221,7 +221,7 @@ func (in *invocation) applyCode(r role, w word) {
 		in.touch(effect.Read, w, false)
 		in.projectCode(in.show(w), w)
 		if text, ok := in.readNamed(w); ok {
-			script := *in
+			script := in.emitter
 			script.inProject = true
 			script.textProgram(r[:3], part(w, text))
 		}
@@ -233,20 +233,20 @@ func (in *invocation) applyCode(r role, w word) {
 	}
 }
 
-func (in *invocation) changeDir(w word) {
+func (em *emitter) changeDir(w word) {
 	if w.Text == "" {
 		return
 	}
-	dir, ok := in.resolve(w, true)
-	if in.dir = dir; !ok || w.Kind == shellparse.Pattern {
-		in.dir = ""
+	dir, ok := em.resolve(w, true)
+	if em.dir = dir; !ok || w.Kind == shellparse.Pattern {
+		em.dir = ""
 	}
-	in.touch(effect.List, part(w, in.dirOrUnknown()), false)
+	em.touch(effect.List, part(w, em.dirOrUnknown()), false)
 }
 
-func (in *invocation) dirOrUnknown() string {
-	if in.dir == "" {
+func (em *emitter) dirOrUnknown() string {
+	if em.dir == "" {
 		return anything
 	}
-	return in.dir
+	return em.dir
 }

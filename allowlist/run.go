@@ -132,7 +132,8 @@ func (in *invocation) interpret() {
 		}
 	}
 	// A rule may allow the call, but not what it is handed.
-	if len(in.roles.roles) == 1 && in.roles.roles[0] == roleText && slices.ContainsFunc(in.pending, pendingEffects.leaveTheSandbox) {
+	if len(in.roles.roles) == 1 && in.roles.roles[0] == roleText &&
+		slices.ContainsFunc(in.pending, pendingEffects.leaveTheSandbox) {
 		in.checkPathArguments(in.operands)
 	}
 	in.excuseLoopback()

@@ -124,8 +124,8 @@ func (in *invocation) readScriptOrProgram() bool {
 }
 
 // isInstalled reports whether the project has a program in node_modules, or declares its package.
-func (in *invocation) isInstalled(name string) bool {
-	project := in.project()
+func (em *emitter) isInstalled(name string) bool {
+	project := em.project()
 	return slices.ContainsFunc(project.Folders, func(dir string) bool {
 		if exists(dir+"/node_modules/.bin/"+name) || exists(dir+"/node_modules/"+name+"/package.json") {
 			return true

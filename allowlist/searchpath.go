@@ -29,29 +29,29 @@ func newPathFolder(dir string) (*pathFolder, error) {
 }
 
 // searchPath reports whether PATH leads a name to a file that the project controls.
-func (in *invocation) searchPath(name string) (file string, planted bool) {
-	search, _ := in.variable(&in.site, "PATH")
+func (em *emitter) searchPath(name string) (file string, planted bool) {
+	search, _ := em.variable(&em.site, "PATH")
 	for dir := range strings.SplitSeq(search, ":") {
 		if !path.IsAbs(dir) {
-			if in.dir == "" {
+			if em.dir == "" {
 				return name, true
 			}
-			dir = in.dir + "/" + dir
+			dir = em.dir + "/" + dir
 		}
 		if strings.Contains(dir, anything) {
 			return name, true
 		}
 		dir = concrete(dir)
-		found, file := in.lookIn(dir, name)
-		if !found && (len(in.files.changed) == 0 || !in.files.touched(path.Join(dir, name))) {
+		found, file := em.lookIn(dir, name)
+		if !found && (len(em.files.changed) == 0 || !em.files.touched(path.Join(dir, name))) {
 			continue
 		}
-		if file == "" || len(in.files.links) > 0 {
-			if file, found = in.resolve(part(word{}, dir+"/"+name), true); !found {
+		if file == "" || len(em.files.links) > 0 {
+			if file, found = em.resolve(part(word{}, dir+"/"+name), true); !found {
 				return name, true
 			}
 		}
-		zone := in.site.Paths.Zone(file)
+		zone := em.site.Paths.Zone(file)
 		return file, zone == effect.Workspace || zone == effect.Temp || zone == effect.Writable || zone == effect.Cache
 	}
 	return "", false

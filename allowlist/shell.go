@@ -91,15 +91,15 @@ func (r *shellRun) visit(call *shellparse.Call) string {
 	return output
 }
 
-func (in *invocation) hazard(call *shellparse.Call) {
+func (em *emitter) hazard(call *shellparse.Call) {
 	switch call.Hazard {
 	case shellparse.ForkBomb:
-		in.emit(effect.Effect{Kind: effect.Destroy, Detail: "is a fork bomb"}, word{})
+		em.emit(effect.Effect{Kind: effect.Destroy, Detail: "is a fork bomb"}, word{})
 	case shellparse.Evaluates:
-		in.latentCode(word{Text: anything, Span: call.Span})
+		em.latentCode(word{Text: anything, Span: call.Span})
 	case shellparse.Opaque:
-		if call.Stdin == nil || !in.runsDownload(*call.Stdin) {
-			in.emit(effect.Effect{Kind: effect.UnknownWord, Detail: "has the shell run text that is unknown until run time"}, word{})
+		if call.Stdin == nil || !em.runsDownload(*call.Stdin) {
+			em.emit(effect.Effect{Kind: effect.UnknownWord, Detail: "has the shell run text that is unknown until run time"}, word{})
 		}
 	}
 }
@@ -141,13 +141,13 @@ func (in *invocation) redirect(redirect shellparse.Redirect, output string) {
 func (r *shellRun) sourced(call *shellparse.Call, file word) (string, bool) {
 	f := r.frameOf(call)
 	f.call = call
-	in := &invocation{analysis: r.analysis, frame: f, command: r.line.Commands[len(r.line.Commands)-1]}
-	text, ok := in.scriptText(file)
+	em := &emitter{analysis: r.analysis, frame: f, command: r.line.Commands[len(r.line.Commands)-1]}
+	text, ok := em.scriptText(file)
 	if !ok || f.depth >= maxNesting && !isStdin(file) {
 		return "", false
 	}
-	held := in.inner()
-	held.inProject = in.inProject || !isStdin(file)
+	held := em.inner()
+	held.inProject = em.inProject || !isStdin(file)
 	put(&r.holders, call, held)
 	return text, true
 }
@@ -157,42 +157,42 @@ func isStdin(file word) bool {
 }
 
 // scriptText judges a file that a shell is about to run, and returns its text if that can be read.
-func (in *invocation) scriptText(file word) (string, bool) {
+func (em *emitter) scriptText(file word) (string, bool) {
 	if isStdin(file) || strings.HasPrefix(file.Text, "/dev/fd/") {
 		code := word{Text: anything, From: file.From, Span: file.Span}
-		if isStdin(file) && in.stdin != nil {
-			code = *in.stdin
+		if isStdin(file) && em.stdin != nil {
+			code = *em.stdin
 		}
-		if opaque(code) && !in.runsDownload(code) {
-			in.unknownWord(file, "has a shell run text that is unknown until run time")
+		if opaque(code) && !em.runsDownload(code) {
+			em.unknownWord(file, "has a shell run text that is unknown until run time")
 		}
 		return code.Text, !opaque(code)
 	}
-	in.touch(effect.Read, file, false)
-	in.projectCode(in.show(file), file)
-	return in.readScript(file)
+	em.touch(effect.Read, file, false)
+	em.projectCode(em.show(file), file)
+	return em.readScript(file)
 }
 
 // shellText judges a word that a new shell runs.
-func (in *invocation) shellText(f frame, text word, args []word) {
+func (em *emitter) shellText(f frame, text word, args []word) {
 	if opaque(text) {
-		if in.runsDownload(text) {
+		if em.runsDownload(text) {
 			return
 		}
-		in.unknownWord(text, "has a shell run text that is unknown until run time")
+		em.unknownWord(text, "has a shell run text that is unknown until run time")
 		// What can be seen of it may still be worse than a prompt.
 		f.inProject = true
 	}
 	code := shellparse.NewWord(strings.ReplaceAll(plain(text), anything, unknownVariable))
 	var err error
 	if !f.inProject {
-		err = in.shell(f, code.Text, args).WalkWord(code)
-	} else if err = in.walkScript(f, code.Text, args); errors.Is(err, shellparse.ErrSyntax) {
+		err = em.shell(f, code.Text, args).WalkWord(code)
+	} else if err = em.walkScript(f, code.Text, args); errors.Is(err, shellparse.ErrSyntax) {
 		// Parts of a recipe's line are often unknown, so its syntax proves nothing.
 		return
 	}
 	if err != nil {
-		in.emit(effect.Effect{Kind: effect.Unreadable, Detail: "hands a shell text that can't be read: " + err.Error()}, text)
+		em.emit(effect.Effect{Kind: effect.Unreadable, Detail: "hands a shell text that can't be read: " + err.Error()}, text)
 	}
 }
 
@@ -213,9 +213,9 @@ func (a *analysis) scriptFile(f frame, text string, args []word) {
 }
 
 // projectScript judges shell text that belongs to the project, such as a package script.
-func (in *invocation) projectScript(f frame, text string) {
+func (em *emitter) projectScript(f frame, text string) {
 	f.inProject, f.stdinFile = true, nil
-	in.shellText(f, shellparse.NewWord(strings.ReplaceAll(text, anything, unknownVariable)), nil)
+	em.shellText(f, shellparse.NewWord(strings.ReplaceAll(text, anything, unknownVariable)), nil)
 }
 
 // readShell reads a call of bash or one of its kin.
@@ -266,21 +266,21 @@ func (in *invocation) runShellFile(file word, args []word) {
 	}
 }
 
-func (in *invocation) followScript(file word, text string, args []word) {
-	if in.firstOpening(in.dir + "\x00" + file.Text + "\x00" + in.render(args) + "\x00" + text) {
-		in.scriptFile(in.elsewhere(file), text, append([]word{file}, args...))
+func (em *emitter) followScript(file word, text string, args []word) {
+	if em.firstOpening(em.dir + "\x00" + file.Text + "\x00" + em.render(args) + "\x00" + text) {
+		em.scriptFile(em.elsewhere(file), text, append([]word{file}, args...))
 	}
 }
 
 // runProjectFile judges a program of the project's, and reports whether it is a shell script that could be read.
-func (in *invocation) runProjectFile(resolved string, named word, args []word) bool {
-	in.projectCode(in.show(named), word{})
-	if resolved == "" || !in.mayBeShellScript(resolved) {
+func (em *emitter) runProjectFile(resolved string, named word, args []word) bool {
+	em.projectCode(em.show(named), word{})
+	if resolved == "" || !em.mayBeShellScript(resolved) {
 		return false
 	}
-	text, ok := in.readScript(named)
+	text, ok := em.readScript(named)
 	if ok {
-		in.followScript(named, text, args)
+		em.followScript(named, text, args)
 	}
 	return ok
 }

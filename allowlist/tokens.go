@@ -43,7 +43,8 @@ func (in *invocation) printsTokens() bool {
 	case "gh":
 		queries := in.values("--jq")
 		return len(queries) == 1 && !in.given("--header", "--include", "--verbose", "--raw-field", "--field", "--hostname") &&
-			(jq.SelectsID(queries[0].Text) || jq.Counts(queries[0].Text) || queries[0].Text == ".name" && slices.Contains(in.command.Name, "repo"))
+			(jq.SelectsID(queries[0].Text) || jq.Counts(queries[0].Text) ||
+				queries[0].Text == ".name" && slices.Contains(in.command.Name, "repo"))
 	case "date":
 		return len(args) > 0 && strings.HasPrefix(args[len(args)-1].Text, "+%") && strings.Trim(args[len(args)-1].Text[1:], "%sYmdHMSNFZ_-3") == ""
 	}
@@ -51,11 +52,11 @@ func (in *invocation) printsTokens() bool {
 }
 
 // readsForgeJSON reports whether standard input is just what `gh ... --json` prints.
-func (in *invocation) readsForgeJSON() bool {
-	if in.stdin == nil || in.stdin.Text != anything || len(in.stdin.From) != 1 {
+func (em *emitter) readsForgeJSON() bool {
+	if em.stdin == nil || em.stdin.Text != anything || len(em.stdin.From) != 1 {
 		return false
 	}
-	text := joinWords(in.stdin.From[0].Args).Text
+	text := joinWords(em.stdin.From[0].Args).Text
 	_, fields, found := strings.Cut(text, " --json ")
 	return found && strings.HasPrefix(text, "gh ") && !strings.ContainsAny(fields, " "+anything)
 }

@@ -11,18 +11,18 @@ import (
 )
 
 // move deals with the source of a move, which leaves its place but loses nothing.
-func (in *invocation) move(source word) {
-	first := len(in.line.Effects)
-	in.touch(effect.Delete, source, true)
-	kept := in.line.Effects[:first]
-	for _, e := range in.line.Effects[first:] {
+func (em *emitter) move(source word) {
+	first := len(em.line.Effects)
+	em.touch(effect.Delete, source, true)
+	kept := em.line.Effects[:first]
+	for _, e := range em.line.Effects[first:] {
 		if e.Kind != effect.Discard {
 			e.Recursive = e.Recursive && e.Zone != ""
 			e.Detail = "moves" + strings.TrimPrefix(e.Detail, "deletes")
 			kept = append(kept, e)
 		}
 	}
-	in.line.Effects = kept
+	em.line.Effects = kept
 }
 
 // linkTarget deals with what a new link points at. Using the link is judged by
@@ -95,7 +95,8 @@ func (in *invocation) arrive(place, source word, origin string, isFolder bool) {
 				}
 			}
 		}
-		if start := in.files.head(origin); !isFolder && shebang.IsShell(start) && (strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
+		if start := in.files.head(origin); !isFolder && shebang.IsShell(start) &&
+			(strings.HasPrefix(start, "#!") || strings.HasSuffix(file, ".sh")) {
 			if script, _ := in.inherit(file, origin); script != "" {
 				in.files.store(file, shellparse.NewWord(script))
 			}

@@ -8,7 +8,7 @@ import (
 )
 
 // data finds the file in a value such as curl's `-F name=@file;type=x`.
-func (in *invocation) data(w word) {
+func (em *emitter) data(w word) {
 	text := plain(w)
 	at := strings.IndexAny(text, "@=")
 	if at >= 0 && text[at] == '=' && at+1 < len(text) && (text[at+1] == '@' || text[at+1] == '<') {
@@ -18,35 +18,35 @@ func (in *invocation) data(w word) {
 		return
 	}
 	if file, _, _ := strings.Cut(text[at+1:], ";"); file != "-" {
-		in.touch(effect.Read, part(w, file), false)
+		em.touch(effect.Read, part(w, file), false)
 	}
 }
 
-func (in *invocation) dependency(w word) {
+func (em *emitter) dependency(w word) {
 	text := strings.TrimPrefix(w.Text, "file:")
-	if text == "." || strings.HasPrefix(text, ".[") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || path.IsAbs(text) || in.isOwnPackage(text) {
-		in.touch(effect.Read, part(w, text), false)
+	if text == "." || strings.HasPrefix(text, ".[") || strings.HasPrefix(text, "./") || strings.HasPrefix(text, "../") || path.IsAbs(text) || em.isOwnPackage(text) {
+		em.touch(effect.Read, part(w, text), false)
 		return
 	}
-	in.emit(effect.Effect{Kind: effect.Install, Target: in.show(w), Detail: "adds the dependency " + in.show(w)}, w)
+	em.emit(effect.Effect{Kind: effect.Install, Target: em.show(w), Detail: "adds the dependency " + em.show(w)}, w)
 }
 
 // isOwnPackage knows an archive, and the folder of a Python project. To npm, any other a/b is a repository.
-func (in *invocation) isOwnPackage(name string) bool {
+func (em *emitter) isOwnPackage(name string) bool {
 	if strings.ContainsAny(name, ":@"+anything) {
 		return false
 	}
 	folder, _, _ := strings.Cut(name, "[")
 	return strings.HasSuffix(name, ".whl") || strings.HasSuffix(name, ".tar.gz") || strings.HasSuffix(name, ".tgz") ||
-		in.dir != "" && strings.Contains(folder, "/") && (exists(in.dir+"/"+folder+"/pyproject.toml") || exists(in.dir+"/"+folder+"/setup.py"))
+		em.dir != "" && strings.Contains(folder, "/") && (exists(em.dir+"/"+folder+"/pyproject.toml") || exists(em.dir+"/"+folder+"/setup.py"))
 }
 
 // mode catches a chmod mode that sets setuid or setgid, or lets everyone write.
-func (in *invocation) mode(w word) {
+func (em *emitter) mode(w word) {
 	if !known(w) {
-		in.unknownWord(w, "has a mode that is unknown until run time")
+		em.unknownWord(w, "has a mode that is unknown until run time")
 	} else if loosens(w.Text) {
-		in.emit(effect.Effect{Kind: effect.Permissions, Target: w.Text, Detail: "makes a file setuid, setgid or writable to everyone"}, w)
+		em.emit(effect.Effect{Kind: effect.Permissions, Target: w.Text, Detail: "makes a file setuid, setgid or writable to everyone"}, w)
 	}
 }
 

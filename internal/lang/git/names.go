@@ -78,7 +78,8 @@ func LooksLikeFile(name string) bool {
 	}
 	// Branches and tags end in .x, .1 or .rc1.
 	return extension != "x" && unicode.IsLower(rune(extension[0])) && !strings.Contains(extension, "-") &&
-		!strings.HasPrefix(extension, "rc") && !strings.HasPrefix(extension, "dev") && !strings.HasPrefix(extension, "post")
+		!strings.HasPrefix(extension, "rc") && !strings.HasPrefix(extension, "dev") &&
+		!strings.HasPrefix(extension, "post")
 }
 
 // HoldsHistory reports whether a path is one of git's own records of work. A stale lock is none.

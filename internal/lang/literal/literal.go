@@ -27,7 +27,8 @@ func String(text string) (value, rest string, ok bool) {
 		return "", text, false
 	}
 	closing := body[:1]
-	if triple := strings.Repeat(closing, 3); strings.HasPrefix(body, triple) && !strings.HasPrefix(body, triple+closing) &&
+	if triple := strings.Repeat(closing, 3); strings.HasPrefix(body, triple) &&
+		!strings.HasPrefix(body, triple+closing) &&
 		strings.Contains(body[3:], triple) {
 		closing = triple
 	}
