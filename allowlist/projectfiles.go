@@ -26,6 +26,8 @@ var (
 	errNUL    = errors.New("it holds a NUL byte, as UTF-16 does; save it as UTF-8")
 )
 
+const adviceFile = "Correct or split the file, or ask the user to approve the command."
+
 // load returns the bytes of one of the project's files, by its resolved path. Where the line changes
 // it in a way that can't be seen, the text so far is the best guess at what will run.
 func (a *analysis) load(file string) (string, error) {
@@ -83,6 +85,7 @@ func (a *analysis) loadText(file string) (string, error) {
 func (a *analysis) checkRead(file string, err error) bool {
 	if err != nil && !errors.Is(err, errNoText) && a.firstOpening("\x00unreadable\x00"+file) {
 		a.unreadable(file + ": " + err.Error())
+		a.line.Effects[len(a.line.Effects)-1].Advice = adviceFile
 	}
 	return err == nil
 }
