@@ -24,11 +24,14 @@ var loosenings = map[string][2]string{
 	"output.cap": {"'1kB'", "'off'"}, "output.personal": {"true", "false"}, "output.patterns": {"['x']", "[]"},
 	"output.except": {"[]", "['.+']"}, "output.injection": {"'mask'", "'warn'"},
 	"log.hash_only": {"false", "true"}, "log.retention": {"'off'", "'1s'"},
+	"checkpoints.enabled": {"true", "false"}, "checkpoints.retention": {"'7d'", "'1s'"},
+	"checkpoints.size": {"'1GB'", "'1kB'"}, "checkpoints.max_file": {"'1GB'", "'1kB'"},
 	"approvals.ask_means_deny": {"true", "false"}, "approvals.ticket_ttl": {"'1m'", "'9d'"},
 }
 
 func settingsOf(p *Policy) []any {
-	return []any{p.Preset, p.Paths, p.Network, p.Env, p.Limits, p.Sandbox, p.Output, p.Log, p.Approvals, p.Credentials}
+	return []any{p.Preset, p.Paths, p.Network, p.Env, p.Limits, p.Sandbox, p.Output, p.Log, p.Approvals, p.Credentials,
+		p.Checkpoints}
 }
 
 func TestNoSettingIsLoosenedFromBelow(t *testing.T) {

@@ -30,6 +30,8 @@ type Policy struct {
 	Output    Output
 	Log       Log
 	Approvals Approvals
+
+	Checkpoints Checkpoints
 	// Credentials holds the user's bundles that may be lent in this workspace.
 	Credentials map[string]Bundle
 
@@ -119,6 +121,14 @@ type Log struct {
 	// HashOnly keeps a command's hash and not its text.
 	HashOnly  bool
 	Retention time.Duration
+}
+
+// Checkpoints says what is kept of the workspace, for undo.
+type Checkpoints struct {
+	Enabled   bool
+	Retention time.Duration
+	// Size bounds one workspace's store, and MaxFile each file in it, in bytes.
+	Size, MaxFile int64
 }
 
 // Approvals says what becomes of an ask.

@@ -99,6 +99,18 @@ var settings = sync.OnceValue(func() []*setting {
 		scalar("log", "retention", longerIsStricter(durationForm()), func(p *Policy) *time.Duration { return &p.Log.Retention },
 			"How long records are kept.").sharing(),
 
+		scalar("checkpoints", "enabled", switchForm(false), func(p *Policy) *bool { return &p.Checkpoints.Enabled },
+			"Keep what commands change in the workspace, for undo."),
+		scalar("checkpoints", "retention", longerIsStricter(never(durationForm())),
+			func(p *Policy) *time.Duration { return &p.Checkpoints.Retention },
+			"How long a step can be undone.").sharing(),
+		scalar("checkpoints", "size", longerIsStricter(never(sizeForm())),
+			func(p *Policy) *int64 { return &p.Checkpoints.Size },
+			"The disk space for one workspace's checkpoints.").sharing(),
+		scalar("checkpoints", "max_file", longerIsStricter(never(sizeForm())),
+			func(p *Policy) *int64 { return &p.Checkpoints.MaxFile },
+			"The largest file that a checkpoint holds.").sharing(),
+
 		scalar("approvals", "ask_means_deny", switchForm(false), func(p *Policy) *bool { return &p.Approvals.AskMeansDeny },
 			"Refuse whatever would need an approval, for runs that nobody watches."),
 		scalar("approvals", "ticket_ttl", never(durationForm()), func(p *Policy) *time.Duration { return &p.Approvals.TicketTTL },
