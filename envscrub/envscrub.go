@@ -1,5 +1,5 @@
 // Package envscrub turns a caller's environment into one that is fit for a
-// command that nobody has vouched for.
+// command that is not trusted.
 //
 // [Scrub] keeps the variables that toolchains need and drops the rest, so a
 // secret with an unusual name is dropped as well. It also returns the values
@@ -14,6 +14,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // Scrub filters env, a list of NAME=value. Where a name repeats, the last value
@@ -55,6 +57,13 @@ func Scrub(env, pass []string) (kept []string, secrets map[string]string) {
 	}
 	slices.Reverse(kept)
 	return kept, secrets
+}
+
+// toolchainNeeds is the allowlist. Scrub asks it only about variables that
+// neither look secret nor inject code, which is what makes prefixes safe.
+func toolchainNeeds(name string) bool {
+	known := tools.Builtin()
+	return known.Pass.Has(name) && !known.NeverPass.Has(name)
 }
 
 func matchesAny(patterns []string, name string) bool {

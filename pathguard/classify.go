@@ -77,7 +77,7 @@ func (g *Guard) baseZone(path string) effect.Zone {
 
 // ownZone looks at path and the folders above it.
 func (g *Guard) ownZone(kind effect.Kind, path, folded string, base effect.Zone) effect.Zone {
-	named := zoneByName(folded)
+	named := g.zoneByName(folded)
 	root, keystore := path, false
 	for dir := folded; dir != ""; dir = parentOf(dir) {
 		switch f := g.guarded[dir]; {
@@ -148,7 +148,8 @@ func (g *Guard) zoneBelow(kind effect.Kind, path, folded string, base effect.Zon
 	if kind == effect.Write && wholeTree {
 		return ""
 	}
-	if !looksOnly(kind) && base == effect.Workspace && isAgentFolder(filepath.Base(folded)) && (kind == effect.Write || exists(path)) {
+	agentFolder := slices.Contains(g.known.AgentFolders, filepath.Base(folded))
+	if !looksOnly(kind) && base == effect.Workspace && agentFolder && (kind == effect.Write || exists(path)) {
 		zone = effect.Protected
 	}
 	for _, f := range g.above[folded] {

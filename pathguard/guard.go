@@ -22,6 +22,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // A Config describes one caller.
@@ -36,11 +37,19 @@ type Config struct {
 	Read, Write, Secret []string
 	// Control names more of gatekeeper's own files, such as its binary.
 	Control []string
+	// Tools is what the policy's Tools method returned. If it is unset, the built-in tools are known.
+	Tools Tools
 }
+
+// Tools stands for what is known of tools' folders and files. It is opaque.
+type Tools = tools.Handle
 
 // A Guard classifies paths for one caller. It is safe for concurrent use.
 type Guard struct {
 	home, workspace string
+	known           *tools.Set
+	// projectFiles are by the name that they start with: their folder's, or their own.
+	projectFiles map[string][]tools.ProjectFile
 	// trees are the work trees, and gitDir is the git folder that they share.
 	trees  []string
 	gitDir string
@@ -81,12 +90,14 @@ func New(config Config) (*Guard, error) {
 		return nil, err
 	}
 	g := &Guard{
+		known:      tools.Of(config.Tools),
 		regions:    make(map[string]effect.Zone, 400),
 		guarded:    make(map[string]*fixed, 300),
 		above:      make(map[string][]*fixed, 100),
 		cacheUsers: make(map[string]string, 100),
 		watched:    map[string]filecache.Stamp{},
 	}
+	g.projectFiles = indexProjectFiles(g.known)
 	g.sortedRegions = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(g.regions)) })
 	if g.home, err = Resolve("", dirs.Home); err != nil {
 		return nil, fmt.Errorf("the home folder: %w", err)

@@ -16,8 +16,6 @@ const maxListing = 4096
 
 type listing struct {
 	entries []listingEntry
-	// notable holds the entries that a search must look at whatever the policy says.
-	notable []listingEntry
 	// folders names those that a search goes into.
 	folders []string
 	cut     bool
@@ -74,9 +72,6 @@ func readListing(dir string) (listing, error) {
 	l := listing{entries: entries, cut: len(entries) >= maxListing}
 	slices.SortFunc(l.entries, func(a, b listingEntry) int { return strings.Compare(a.name, b.name) })
 	for _, entry := range l.entries {
-		if name := fold(entry.name); isProjectName(name) || secrecyOf(name) != notSecret {
-			l.notable = append(l.notable, entry)
-		}
 		if entry.kind == fs.ModeDir && !listed(unsearchedFolders, entry.name) {
 			l.folders = append(l.folders, entry.name)
 		}

@@ -2,6 +2,7 @@ package pathguard
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path"
 	"strings"
@@ -11,75 +12,41 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
-// A projectFile is guarded by its name, in whatever folder it lies. Where dir is
-// set, the file lies in a folder of that name.
-type projectFile struct {
-	dir, name string
-	zone      effect.Zone
+func indexProjectFiles(known *tools.Set) map[string][]tools.ProjectFile {
+	files := make(map[string][]tools.ProjectFile, 16)
+	for _, file := range known.ProjectFiles {
+		first := cmp.Or(file.Dir, file.Name)
+		files[first] = append(files[first], file)
+	}
+	files[locations.ProjectPolicy] = []tools.ProjectFile{{Name: locations.ProjectPolicy, Control: true}}
+	return files
 }
 
-var projectFiles = [...]projectFile{
-	{"", locations.ProjectPolicy, effect.Control},
-	{".claude", "settings.json", effect.Control},
-	{".claude", "settings.local.json", effect.Control},
-	{".claude", "hooks", effect.Control},
-	{".codex", "config.toml", effect.Control},
-	{".codex", "hooks.json", effect.Control},
-	{".codex", "hooks", effect.Control},
-	{".codex", "rules", effect.Control},
-	{".gemini", "settings.json", effect.Control},
-	{".gemini", "policies", effect.Control},
-	{".gemini", "hooks", effect.Control},
-	{".github", "hooks", effect.Control},
-	{".github", "copilot/settings.json", effect.Control},
-	{".github", "copilot/settings.local.json", effect.Control},
-	{".cursor", "hooks.json", effect.Control},
-	{".cursor", "hooks", effect.Control},
-	{".cursor", "cli.json", effect.Control},
-	{".cursor", "permissions.json", effect.Control},
-	{".cursor", "sandbox.json", effect.Control},
-	{"", "opencode.json", effect.Control},
-	{"", "opencode.jsonc", effect.Control},
-	{".opencode", "opencode.json", effect.Control},
-	{".opencode", "opencode.jsonc", effect.Control},
-	{".opencode", "plugin", effect.Control},
-	{".opencode", "plugins", effect.Control},
-	{".opencode", "tool", effect.Protected},
-	{".opencode", "tools", effect.Protected},
-	{".opencode", "agent", effect.Protected},
-	{".opencode", "agents", effect.Protected},
-	{"", ".envrc", effect.Protected},
-	{"", ".husky", effect.Protected},
-	{"", ".mcp.json", effect.Protected},
-	{".cursor", "mcp.json", effect.Protected},
-	{".vscode", "mcp.json", effect.Protected},
-	{".vscode", "tasks.json", effect.Protected},
-	{".vscode", "settings.json", effect.Protected},
+func zoneOfProjectFile(file tools.ProjectFile) effect.Zone {
+	if file.Control {
+		return effect.Control
+	}
+	return effect.Protected
 }
-
-func (f projectFile) path() string { return path.Join(f.dir, f.name) }
 
 // gitFiles are the names in a git folder that choose what git runs.
 var gitFiles = [...]string{"hooks", "config", "config.worktree", "commondir"}
 
 // zoneByName returns Control or Protected for a path, in lower case, that is or
 // lies in a project file.
-func zoneByName(folded string) (zone effect.Zone) {
+func (g *Guard) zoneByName(folded string) (zone effect.Zone) {
 	for rest := folded; rest != ""; {
 		var component string
 		component, rest, _ = strings.Cut(rest, "/")
-		if component == "" || component[0] != '.' && !strings.HasPrefix(component, "opencode.") {
-			continue
-		}
 		if component == ".git" && (rest == "" || steersGit(rest)) {
 			zone = effect.Protected
 		}
-		for i := range projectFiles {
-			file := &projectFiles[i]
-			if file.dir == "" && file.name == component || file.dir == component && beneath.Is(rest, file.name) {
-				if zone = file.zone; zone == effect.Control {
+		for _, file := range g.projectFiles[component] {
+			if file.Dir == "" || beneath.Is(rest, file.Name) {
+				if zone = zoneOfProjectFile(file); zone == effect.Control {
 					return zone
 				}
 			}
@@ -103,11 +70,6 @@ func steersGit(inside string) bool {
 		}
 	}
 	return false
-}
-
-// isAgentFolder reports whether a folder of this name is there to hold an agent's settings.
-func isAgentFolder(name string) bool {
-	return name == ".claude" || name == ".codex" || name == ".gemini" || name == ".cursor" || name == ".opencode"
 }
 
 // A secrecy says how far a file's name marks it as a secret.

@@ -27,9 +27,6 @@ const unsearchedFolders = dependencyFolders + " .git __pycache__ .venv venv .tox
 // scratchFolders are where builds and tests put what they mean to delete again.
 const scratchFolders = "build _build .build _deps deps dist out tmp .tmp temp .terraform"
 
-// isProjectName reports whether a folded name could be one of projectFiles, or their folder.
-func isProjectName(name string) bool { return name[0] == '.' || strings.HasPrefix(name, "opencode.") }
-
 // search adds the secrets, project files and repositories in the work trees.
 func (g *Guard) search(l *Layout) {
 	// So many folders are listed at once, which bounds the reading past maxSearchedEntries.
@@ -59,10 +56,10 @@ func (g *Guard) search(l *Layout) {
 func (g *Guard) searchFolder(l *Layout, dir string, listing listing) {
 	l.Partial = l.Partial || listing.cut
 	g.addGlobbedSecrets(l, dir, listing)
-	for _, entry := range listing.notable {
+	for _, entry := range listing.entries {
 		path, name := dir+"/"+entry.name, fold(entry.name)
 		switch {
-		case !isProjectName(name) || g.isScratch(dir):
+		case name != ".git" && g.projectFiles[name] == nil || g.isScratch(dir):
 		case name == ".git":
 			g.protectRepo(l, dir)
 		default:
@@ -120,15 +117,14 @@ func (g *Guard) addIfSecret(l *Layout, path string, kind fs.FileMode) {
 }
 
 func (g *Guard) protectProjectFiles(l *Layout, path, name string, kind fs.FileMode) {
-	for i := range projectFiles {
-		switch file := &projectFiles[i]; {
-		case file.dir == "" && file.name == name:
+	for _, file := range g.projectFiles[name] {
+		if file.Dir == "" {
 			g.protect(l, path)
-		case file.dir == name:
-			g.protect(l, path+"/"+file.name)
-			if kind == fs.ModeSymlink {
-				l.Protected = append(l.Protected, path) // else it could be pointed elsewhere
-			}
+			continue
+		}
+		g.protect(l, path+"/"+file.Name)
+		if kind == fs.ModeSymlink {
+			l.Protected = append(l.Protected, path) // else it could be pointed elsewhere
 		}
 	}
 }

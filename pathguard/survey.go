@@ -3,7 +3,6 @@ package pathguard
 import (
 	"io/fs"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // A survey fills in a Guard. It looks at no file twice, and at nothing below a
@@ -38,12 +38,7 @@ func (s *survey) run(config Config, dirs locations.Dirs) (err error) {
 	repo := s.addWorkspace()
 	s.addMachine()
 	s.readToolSettings()
-	for _, places := range [...][]place{toolchains[:], keystores[:], agents[:]} {
-		for i := range places {
-			s.addPlace(&places[i])
-		}
-	}
-	s.addOddPlaces()
+	s.addTools()
 	s.addPathDirs()
 	s.addOwnFiles(dirs, config.Control)
 	s.addGitFiles(repo)
@@ -90,7 +85,7 @@ func (s *survey) addWorkspace() *gitrepo.Repo {
 }
 
 func (s *survey) addMachine() {
-	for dir := range strings.FieldsSeq(tempFolders) {
+	for _, dir := range s.known.Temp {
 		// HOME may lie in a temp folder, or be one.
 		if resolved, _ := s.resolve(dir, false); resolved != "" && s.region(resolved) == effect.Outside {
 			s.regions[resolved] = effect.Temp
@@ -99,12 +94,11 @@ func (s *survey) addMachine() {
 	if _, taken := s.regions[s.home]; !taken {
 		s.regions[s.home] = effect.Outside
 	}
-	for dir := range strings.FieldsSeq(systemFolders) {
+	for _, dir := range s.known.System {
 		if resolved, _ := s.resolve(dir, false); resolved != "" && s.regions[resolved] == "" {
 			s.regions[resolved] = effect.System
 		}
 	}
-	s.addRegion("/etc/resolv.conf", effect.System)
 	s.addRegion(s.variables["TMPDIR"], effect.Temp)
 }
 
@@ -178,36 +172,7 @@ func (s *survey) addSecret(p pattern) {
 	}
 }
 
-// locate expands one of a place's usual locations.
-func (s *survey) locate(at string) []string {
-	start, _, _ := strings.Cut(at, "/")
-	rest := at[len(start):]
-	var variable, usual, mac string
-	switch start {
-	case "~":
-		return []string{filepath.Clean(s.home + rest)}
-	case "$config":
-		variable, usual, mac = "XDG_CONFIG_HOME", "/.config", "/Library/Application Support"
-	case "$cache":
-		variable, usual, mac = "XDG_CACHE_HOME", "/.cache", "/Library/Caches"
-	case "$data":
-		variable, usual, mac = "XDG_DATA_HOME", "/.local/share", "/Library/Application Support"
-	case "$state":
-		variable, usual = "XDG_STATE_HOME", "/.local/state"
-	case "$runtime":
-		variable = "XDG_RUNTIME_DIR"
-	default:
-		return []string{at}
-	}
-	var paths []string
-	if moved := s.variables[variable]; moved != "" {
-		paths = append(paths, filepath.Clean(moved+rest))
-	}
-	if usual != "" {
-		paths = append(paths, filepath.Clean(s.home+usual+rest))
-	}
-	if mac != "" && runtime.GOOS == "darwin" {
-		paths = append(paths, s.home+mac+rest)
-	}
-	return paths
+// locate calls use with each place that one of a tool's paths stands for.
+func (s *survey) locate(path string, use func(string)) {
+	tools.Each(path, s.home, func(name string) string { return s.variables[name] }, use)
 }

@@ -1,10 +1,8 @@
 package pathguard
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -13,106 +11,74 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
-func (s *survey) addPlace(p *place) {
-	for variable := range strings.FieldsSeq(p.moved) {
-		for _, root := range filepath.SplitList(s.variables[variable]) {
-			s.addPlaceAt(p, filepath.Clean(root))
+func (s *survey) addTools() {
+	// Caches come first, since commands write them and links in them aren't trusted.
+	for _, cache := range s.known.Caches {
+		s.locate(cache.Path, func(path string) {
+			if resolved := s.addRegion(path, effect.Cache); resolved != "" {
+				s.cacheUsers[resolved] = cache.Program
+			}
+		})
+	}
+	each := func(paths []string, use func(string)) {
+		for _, path := range paths {
+			s.locate(path, use)
 		}
 	}
-	for at := range strings.FieldsSeq(p.at) {
-		for _, root := range s.locate(at) {
-			s.addPlaceAt(p, root)
-		}
-	}
+	each(s.known.Read, func(path string) { s.addRegion(path, effect.System) })
+	each(s.known.Secret, func(path string) { s.addGuarded(path, effect.Keystore, false) })
+	each(s.known.Control, func(path string) { s.addGuarded(path, effect.Control, false) })
+	each(s.known.Protected, func(path string) { s.addGuarded(path, effect.Protected, false) })
+	each(s.known.SavedOutput, s.addSavedOutput)
+	each(s.known.LinkedSkills, s.addLinkedSkills)
 }
 
-func (s *survey) addPlaceAt(p *place, root string) {
-	if !filepath.IsAbs(root) {
-		return
-	}
-	each := func(names string, add func(path string)) {
-		for name := range strings.FieldsSeq(names) {
-			if name == "." {
-				add(root)
-			} else {
-				add(strings.TrimSuffix(root, "/") + "/" + name)
-			}
-		}
-	}
-	each(p.system, func(path string) { s.addRegion(path, effect.System) })
-	each(p.cache, func(path string) {
-		if cache := s.addRegion(path, effect.Cache); cache != "" {
-			s.cacheUsers[cache] = p.program
-		}
-	})
-	each(p.keystore, func(path string) { s.addGuarded(path, effect.Keystore, false) })
-	each(p.control, func(path string) { s.addGuarded(path, effect.Control, false) })
-	each(p.protected, func(path string) { s.addGuarded(path, effect.Protected, false) })
-}
-
-// addOddPlaces adds what the tables' notation can't express.
-func (s *survey) addOddPlaces() {
-	if above := s.variables["GEMINI_CLI_HOME"]; above != "" {
-		s.addPlaceAt(&place{system: geminiReadable, keystore: geminiKeys, control: geminiSettings}, filepath.Join(above, ".gemini"))
-	}
-	s.addSavedOutput(cmp.Or(s.variables["CLAUDE_CONFIG_DIR"], s.home+"/.claude"), "{plans,projects/*/*/tool-results}")
-	s.addSavedOutput(cmp.Or(s.variables["GEMINI_CLI_HOME"], s.home)+"/.gemini/tmp", "**/tool-outputs")
-	for _, dir := range s.locate("$data/opencode") {
-		s.addSavedOutput(dir, "tool-output")
-	}
-	const support = "/Library/Application Support/"
-	if runtime.GOOS == "darwin" {
-		for _, name := range applicationSupport {
-			s.addGuarded(s.home+support+name, effect.Keystore, false)
-		}
-		for name := range strings.FieldsSeq("ClaudeCode GeminiCli Cursor opencode") {
-			s.addGuarded(support+name, effect.Control, false)
-		}
-	}
-	// Skills are often linked in, one by one, from where they are written.
-	for _, at := range [...]string{"/.claude/skills", "/.codex/skills", "/.agents/skills"} {
-		for _, entry := range list(s.home + at).entries {
-			if skill := s.home + at + "/" + entry.name; entry.kind == os.ModeSymlink && exists(skill+"/SKILL.md") {
-				s.addRegion(skill, effect.System)
-			}
+// addLinkedSkills opens the skills that are linked in, one by one, from where they are written.
+func (s *survey) addLinkedSkills(dir string) {
+	for _, entry := range list(dir).entries {
+		if skill := dir + "/" + entry.name; entry.kind == os.ModeSymlink && exists(skill+"/SKILL.md") {
+			s.addRegion(skill, effect.System)
 		}
 	}
 }
 
 // addSavedOutput makes folders Readable but leaves them out of the Layout, so
 // that only a command which names such a file is granted it.
-func (s *survey) addSavedOutput(dir, glob string) {
-	if resolved, trusted := s.resolve(filepath.Clean(dir), false); resolved != "" && trusted {
-		s.savedOutput = append(s.savedOutput, pattern{escapeGlob(resolved) + "/" + glob, true})
+func (s *survey) addSavedOutput(glob string) {
+	literal, _, _ := strings.Cut(glob, "*")
+	dir := parentOf(literal + "*")
+	if resolved, trusted := s.resolve(dir, false); resolved != "" && trusted {
+		s.savedOutput = append(s.savedOutput, pattern{escapeGlob(resolved) + glob[len(dir):], true})
 	}
 }
 
-// readToolSettings learns of folders that were moved by `go env -w` or `npm config set`.
+// readToolSettings learns of folders that were moved in a tool's settings, as by `go env -w`.
 func (s *survey) readToolSettings() {
-	learn := func(file, prefix, keys string) {
-		content, err := filecache.Read(file, 1<<20)
-		if err != nil {
-			return
-		}
-		s.watch(file)
-		for line := range strings.Lines(string(content)) {
-			key, value, _ := strings.Cut(line, "=")
-			key, value = strings.TrimSpace(key), strings.Trim(value, " \t\r\n\"'")
-			if variable := prefix + strings.ReplaceAll(key, "-", "_"); listed(keys, key) && s.variables[variable] == "" {
-				if beneath.Is(value, "~") {
-					value = s.home + value[1:]
-				}
-				s.variables[variable] = strings.ReplaceAll(value, "${HOME}", s.home)
+	for _, file := range s.known.VariableFiles {
+		s.locate(file.Path, func(path string) { s.readVariables(path, file) })
+	}
+}
+
+func (s *survey) readVariables(path string, file tools.VariableFile) {
+	content, err := filecache.Read(path, 1<<20)
+	if err != nil {
+		return
+	}
+	s.watch(path)
+	for line := range strings.Lines(string(content)) {
+		key, value, _ := strings.Cut(line, "=")
+		key, value = strings.TrimSpace(key), strings.Trim(value, " \t\r\n\"'")
+		variable := file.Prefix + strings.ReplaceAll(key, "-", "_")
+		if slices.Contains(file.Keys, key) && s.variables[variable] == "" {
+			if beneath.Is(value, "~") {
+				value = s.home + value[1:]
 			}
+			s.variables[variable] = strings.ReplaceAll(value, "${HOME}", s.home)
 		}
 	}
-	for _, file := range s.locate("$config/go/env") {
-		learn(file, "", "GOPATH GOCACHE GOMODCACHE GOBIN")
-	}
-	learn(s.home+"/.npmrc", "npm_config_", "cache prefix store-dir cafile")
-	s.addRegion(s.variables["npm_config_cafile"], effect.System)
 }
 
 // addPathDirs makes the folders on PATH readable, with what their programs need beside them.
@@ -135,7 +101,7 @@ func (s *survey) addPathDirs() {
 		prefix, name := parentOf(resolved), filepath.Base(resolved)
 		switch {
 		case tooWide(prefix, s.home) || name != "bin" && name != "shims":
-		case isToolchain(prefix):
+		case slices.ContainsFunc(s.known.InstallMarkers, func(name string) bool { return exists(prefix + "/" + name) }):
 			s.addRegion(prefix, effect.System)
 		default:
 			for sibling := range strings.FieldsSeq("lib lib64 libexec include") {
@@ -143,16 +109,6 @@ func (s *survey) addPathDirs() {
 			}
 		}
 	}
-}
-
-// isToolchain knows Go, a JDK, conda, a Python environment and the *env version managers.
-func isToolchain(prefix string) bool {
-	for marker := range strings.FieldsSeq("pkg/tool lib/modules conda-meta pyvenv.cfg shims") {
-		if exists(prefix + "/" + marker) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *survey) addOwnFiles(dirs locations.Dirs, more []string) {
@@ -218,8 +174,9 @@ func (s *survey) addGitFiles(repo *gitrepo.Repo) {
 }
 
 func (s *survey) addProjectFiles(tree string) {
-	for _, file := range projectFiles {
-		s.addGuarded(tree+"/"+file.path(), file.zone, false)
+	s.addGuarded(tree+"/"+locations.ProjectPolicy, effect.Control, false)
+	for _, file := range s.known.ProjectFiles {
+		s.addGuarded(filepath.Join(tree, file.Dir, file.Name), zoneOfProjectFile(file), false)
 	}
 	// Resolving a linked .env loses the name that marks it.
 	for _, entry := range list(tree).entries {

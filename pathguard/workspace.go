@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // FindWorkspace returns the git work tree that encloses the folder start, or
@@ -31,14 +33,14 @@ func FindWorkspace(start, home string) (string, error) {
 	}
 	for dir := start; !tooWide(dir, home); dir = parentOf(dir) {
 		// Anyone can put a .git in /tmp.
-		if dir != start && listed(tempFolders, dir) {
+		if dir != start && slices.Contains(tools.Builtin().Temp, dir) {
 			break
 		}
 		if gitrepo.At(dir) != nil {
 			return dir, nil
 		}
 	}
-	if listed(systemFolders, start) || listed("/dev /var /private /run /home /Users", start) {
+	if slices.Contains(tools.Builtin().System, start) || listed("/dev /var /private /run /home /Users", start) {
 		return "", nil
 	}
 	return start, nil

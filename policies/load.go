@@ -28,8 +28,12 @@ type Sources struct {
 	// UserOnly leaves out the system's and the project's layers.
 	UserOnly bool
 	// AllProjects keeps the rules that are for other projects, to show all that a file says.
+	//
+	// Deprecated: AllProjects serves gatekeeper's policy tools. It keeps working.
 	AllProjects bool
 	// AssumeTrust reads the project's file as if the user had trusted it.
+	//
+	// Deprecated: AssumeTrust serves `gatekeeper trust`. It keeps working.
 	AssumeTrust bool
 }
 
@@ -38,6 +42,8 @@ type loader struct {
 	dirs   locations.Dirs
 	p      *Policy
 	layers []layer
+	// toolVariables are those that the user's tools pass.
+	toolVariables []string
 }
 
 // Load reads and merges the layers. Any fault in any of them is an error: there
@@ -56,6 +62,7 @@ func Load(sources Sources) (*Policy, error) {
 		}
 	}
 	l.p.merge(l.layers, l.pathReader())
+	l.p.Env.Pass = append(l.p.Env.Pass, l.toolVariables...)
 	return l.p, nil
 }
 
@@ -161,6 +168,9 @@ func (l *loader) readSpecs() error {
 		go builtinSpecs()
 		l.p.specs = builtinSpecs
 		return nil
+	}
+	if err := l.readTools(folders); err != nil {
+		return err
 	}
 	specs, err := allowlist.NewSpecs(commands.FS, folders...)
 	l.p.specs = func() *allowlist.Specs { return specs }

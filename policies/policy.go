@@ -4,6 +4,9 @@
 // project's policy files. [Policy.Decide] then gives a verdict, its reasons and
 // the least grant, without touching a file. docs/policy.md describes the format.
 //
+// That is one stage of a decision. For the whole, as the CLI gives it, use package
+// [github.com/gatekeeper/gatekeeper].
+//
 // The exported API only grows, and a policy file of version 1 keeps its meaning.
 package policies
 
@@ -13,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/allowlist"
+	"github.com/gatekeeper/gatekeeper/pathguard"
 )
 
 // A Policy is the merged layers for one workspace. Treat it as read-only; it is
@@ -36,6 +40,7 @@ type Policy struct {
 	Credentials map[string]Bundle
 
 	specs func() *allowlist.Specs
+	tools pathguard.Tools
 	// rules holds what may loosen as well as tighten; preset decides the rest.
 	rules  ruleSet
 	preset []*EffectRule
@@ -166,12 +171,17 @@ type Entry struct {
 	Element bool   `json:"element,omitempty"`
 	// Looseness orders the values of one key: a higher one permits more. For an
 	// element, its sign says whether having it permits more or less.
+	//
+	// Deprecated: Looseness serves `gatekeeper policy diff`. It keeps working.
 	Looseness float64 `json:"-"`
 	Origin
 }
 
 // Specs returns the built-in command specs with the user's own.
 func (p *Policy) Specs() *allowlist.Specs { return p.specs() }
+
+// Tools returns what is known of tools, the user's own among them, for a [pathguard.Config].
+func (p *Policy) Tools() pathguard.Tools { return p.tools }
 
 // Entries lists the settings in force, each with its origin.
 func (p *Policy) Entries() []Entry { return slices.Clone(p.entries) }

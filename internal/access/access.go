@@ -18,6 +18,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/access/registries"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // A Request is one command that is about to run contained.
@@ -36,6 +37,8 @@ type Request struct {
 	HostPorts []int
 	// Bundles are the user's own that apply to this project.
 	Bundles []credentials.Bundle
+	// Tools is what the policy knows of tools.
+	Tools tools.Handle
 	// Program is gatekeeper's binary, resolved.
 	Program string
 	// Scratch and CacheDir are folders of gatekeeper's that are hidden from
@@ -72,7 +75,7 @@ func Main() { credentials.Main() }
 // Open gathers a kit, which must be closed.
 func Open(ctx context.Context, request Request) (*Kit, error) {
 	user := outside.NewUser(request.CallerEnv, request.Writable)
-	finder := &registries.Finder{User: user, CacheDir: request.CacheDir}
+	finder := &registries.Finder{User: user, Tools: request.Tools, CacheDir: request.CacheDir}
 	l := &lease.Lease{
 		User: user, Scratch: request.Scratch, Mask: request.Mask,
 		Env:     egress.WithoutProxies(request.Env),
@@ -109,7 +112,7 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 }
 
 func fill(ctx context.Context, l *lease.Lease, finder *registries.Finder, request Request) error {
-	grant := request.Grant
+	grant, known := request.Grant, tools.Of(request.Tools)
 	// A registry's token is for that registry, so its bundle brings the hosts too.
 	for _, ecosystem := range slices.Concat(grant.Registries, grant.Credentials) {
 		if err := finder.Grant(ctx, l, ecosystem); err != nil {
@@ -123,7 +126,7 @@ func fill(ctx context.Context, l *lease.Lease, finder *registries.Finder, reques
 		l.Read = append(l.Read, request.Program)
 		if err := credentials.Lend(ctx, l, credentials.Request{
 			Names: grant.Credentials, Bundles: request.Bundles, Hosts: grant.Hosts,
-			Line: request.Line, Dir: request.Dir, Program: request.Program,
+			Line: request.Line, Dir: request.Dir, Program: request.Program, Tools: request.Tools,
 		}); err != nil {
 			return err
 		}
@@ -134,18 +137,23 @@ func fill(ctx context.Context, l *lease.Lease, finder *registries.Finder, reques
 		}
 	}
 	if len(l.Hosts) > 0 {
-		l.Certificates("$SSL_CERT_FILE", "$CURL_CA_BUNDLE", "$REQUESTS_CA_BUNDLE", "$NODE_EXTRA_CA_CERTS", "$GIT_SSL_CAINFO",
-			"$PIP_CERT", "$AWS_CA_BUNDLE", "$CARGO_HTTP_CAINFO")
+		for _, variable := range known.Certificates {
+			l.Certificates("$" + variable)
+		}
 	}
-	if onlyInstallsPackages(request.Line) {
-		// Installers of git hooks would fail on the read-only .git, and the install with them.
-		l.Setenv("HUSKY", "0")
-		l.Setenv("LEFTHOOK", "0")
-		l.Setenv("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")
+	for _, variable := range known.Variables {
+		l.Setenv(variable.Name, variable.Value)
+	}
+	if onlyInstallsPackages(request.Line, known) {
+		for _, variable := range known.InstallVariables {
+			l.Setenv(variable.Name, variable.Value)
+		}
 	}
 	programs := programsOf(request.Line)
-	if slices.Contains(programs, "pnpm") {
-		finder.PinPnpmStore(l, request.Dir, projectDirs(request.Line))
+	for _, store := range known.Stores {
+		if slices.Contains(programs, store.Program) {
+			finder.PinStore(l, store, request.Dir, projectDirs(request.Line, store.Program))
+		}
 	}
 	return finder.Settings(l, programs, grant.Credentials)
 }
@@ -168,7 +176,7 @@ func withholdLogins(l *lease.Lease, finder *registries.Finder, request Request) 
 // brings, or a program or module that a tool looks up for itself.
 func keepProjectCodeOut(l *lease.Lease, request Request) {
 	l.Setenv("PATH", l.User.SearchPath())
-	for _, name := range []string{"PYTHONPATH", "NODE_PATH", "RUBYLIB", "PERL5LIB", "CLASSPATH"} {
+	for _, name := range tools.Of(request.Tools).ModulePaths {
 		if slices.ContainsFunc(filepath.SplitList(l.Getenv(name)), func(dir string) bool { return !l.User.Owns(dir) }) {
 			l.Unsetenv(name)
 		}

@@ -6,18 +6,18 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
-// onlyInstallsPackages reports whether a line installs npm packages and calls
+// onlyInstallsPackages reports whether a line installs packages and calls
 // nothing that commits. The variables that stop hook installers also skip the hooks.
-func onlyInstallsPackages(line effect.Line) (installs bool) {
+func onlyInstallsPackages(line effect.Line, known *tools.Set) (installs bool) {
 	for _, command := range line.Commands {
-		switch strings.Join(command.Name[:min(len(command.Name), 2)], " ") {
-		case "npm install", "npm ci", "pnpm install", "pnpm add", "yarn", "yarn install", "yarn add", "bun install", "bun add":
-			installs = true
-		case "npm version", "pnpm version", "yarn version":
+		name := strings.Join(command.Name[:min(len(command.Name), 2)], " ")
+		if slices.Contains(known.Commits, name) {
 			return false
 		}
+		installs = installs || slices.Contains(known.Installs, name)
 	}
 	return installs && !slices.Contains(programsOf(line), "git")
 }
@@ -54,10 +54,10 @@ func mayKeepWhatItReads(line effect.Line) bool {
 	})
 }
 
-// projectDirs lists the paths that the line's pnpm calls read, which are their folders.
-func projectDirs(line effect.Line) (dirs []string) {
+// projectDirs lists the paths that the line's calls of a program read, which are their folders.
+func projectDirs(line effect.Line, program string) (dirs []string) {
 	for _, e := range line.Effects {
-		if e.Zone == effect.Workspace && e.Command != nil && len(e.Command.Name) > 0 && e.Command.Name[0] == "pnpm" {
+		if e.Zone == effect.Workspace && e.Command != nil && len(e.Command.Name) > 0 && e.Command.Name[0] == program {
 			dirs = append(dirs, e.Target)
 		}
 	}

@@ -105,6 +105,7 @@ func (g *Gate) site(env []string, dirs locations.Dirs, workspace string, policy 
 		Write:     policy.Paths.Write,
 		Secret:    policy.Paths.Secret,
 		Control:   append(g.programs(), policy.Files()...),
+		Tools:     policy.Tools(),
 	})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // A Bundle is a credential and all that it takes to use it. Paths may start with
@@ -36,6 +37,8 @@ type Request struct {
 	// Bundles are the user's own that apply to this project. One with the name of
 	// a built-in bundle adds to it.
 	Bundles []Bundle
+	// Tools holds the bundles that are plain variables and files.
+	Tools tools.Handle
 	// Hosts are those that the line itself names. Git and ssh get logins for no other.
 	Hosts egress.Hosts
 	Line  effect.Line
@@ -75,6 +78,11 @@ func (l *lender) lend(ctx context.Context, names ...string) error {
 		if err != nil {
 			return fmt.Errorf("lending the %s credential: %w", name, err)
 		}
+		described, err := l.lendDescribed(name)
+		if err != nil {
+			return fmt.Errorf("lending the %s credential: %w", name, err)
+		}
+		known = known || described
 		for _, bundle := range l.Bundles {
 			if bundle.Name == name {
 				known = true
@@ -101,14 +109,7 @@ func (l *lender) lendBuiltIn(ctx context.Context, name string) (known bool, err 
 	case "kube":
 		return true, l.lendKubernetes(ctx)
 	}
-	bundle, known := l.builtIn(name)
-	l.lendFiles(bundle)
-	l.Lease.Hosts = append(l.Lease.Hosts, bundle.Hosts...)
-	l.Variables(bundle.Env...)
-	if name == "pypi" || name == "go" {
-		err = l.lendNetrc()
-	}
-	return known, err
+	return false, nil
 }
 
 // lendOwn masks every variable whatever its name, since the user has called it a credential.

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
@@ -113,17 +115,23 @@ func (l *lender) gitHubHost(logins map[string]string) string {
 	return slices.Min(chosen)
 }
 
-// gitHubLogins maps each host in hosts.yml to its lines that hold no secret.
+// gitHubLogins maps each host in hosts.yml to those of its settings that hold no secret, as lines of YAML.
 func gitHubLogins(text string) map[string]string {
 	logins := map[string]string{}
-	var host string
-	for line := range strings.Lines(text) {
-		key, value, ok := strings.Cut(strings.TrimSpace(line), ":")
-		if _, err := egress.ParseTarget(key); ok && err == nil && strings.HasPrefix(line, key) {
-			host = key
-			logins[host] = ""
-		} else if host != "" && value != "" && (key == "user" || key == "git_protocol") {
-			logins[host] += "    " + key + ":" + value + "\n"
+	var hosts map[string]struct {
+		User     string
+		Protocol string `yaml:"git_protocol"`
+	}
+	_ = yaml.Unmarshal([]byte(text), &hosts) // gh reports a file that it can't read
+	for host, login := range hosts {
+		if _, err := egress.ParseTarget(host); err != nil {
+			continue
+		}
+		logins[host] = ""
+		for _, setting := range [...][2]string{{"user", login.User}, {"git_protocol", login.Protocol}} {
+			if setting[1] != "" {
+				logins[host] += "    " + setting[0] + ": " + strconv.Quote(setting[1]) + "\n"
+			}
 		}
 	}
 	return logins

@@ -20,6 +20,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 const maxFileSize = 4 << 20
@@ -47,23 +48,8 @@ func NewUser(env, writable []string) *User {
 // Getenv returns a variable as the caller has it.
 func (u *User) Getenv(name string) string { return environ.Get(u.CallerEnv, name) }
 
-// Path expands a leading "~/", "$NAME" or "$NAME/". It returns "" where the variable is not set.
-func (u *User) Path(name string) string {
-	first, rest, _ := strings.Cut(name, "/")
-	switch {
-	case first == "~":
-		first = u.Home
-	case first == "$XDG_CONFIG_HOME" && u.Getenv(first[1:]) == "":
-		first = filepath.Join(u.Home, ".config")
-	case strings.HasPrefix(first, "$"):
-		if first = u.Getenv(first[1:]); first == "" {
-			return ""
-		}
-	default:
-		return name
-	}
-	return filepath.Join(first, rest)
-}
+// Path expands a leading "~/", "$NAME" or "$NAME/", as tools.Expand does. It returns "" where the variable is not set.
+func (u *User) Path(name string) string { return tools.Expand(name, u.Home, u.Getenv) }
 
 // FirstPath returns the Path of the first name whose variable is set.
 func (u *User) FirstPath(names ...string) string {

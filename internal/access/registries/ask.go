@@ -1,7 +1,6 @@
 package registries
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,25 +57,12 @@ func goURL(entry string) string {
 	return withoutLogin(entry)
 }
 
-// npmSources asks npm or pnpm, and reads the files of Yarn and Bun.
-func (f *Finder) npmSources(ctx context.Context) (sources, error) {
-	found, err := f.askNpm(ctx)
-	own := slices.Concat(f.urlsIn("~/.yarnrc", "registry"), f.urlsIn("~/.yarnrc.yml", "npmRegistryServer"),
-		f.variables("YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"))
-	if len(own) == 0 && f.User.Find("yarn") != "" {
-		found.Others = append(found.Others, "https://registry.yarnpkg.com")
-	}
-	found.Registries = slices.Concat(found.Registries, own, f.urlsIn(f.npmrc(), "registry"),
-		f.urlsIn("~/.bunfig.toml", "registry", "url"), f.variables("COREPACK_NPM_REGISTRY", "BUN_CONFIG_REGISTRY"))
-	return found, err
-}
-
 func (f *Finder) npmrc() string {
 	return f.User.FirstPath("$npm_config_userconfig", "$NPM_CONFIG_USERCONFIG", "~/.npmrc")
 }
 
-func (f *Finder) askNpm(ctx context.Context) (sources, error) {
-	program := cmp.Or(f.User.Find("npm"), f.User.Find("pnpm"))
+// askNpm asks npm, or a program that answers as it does.
+func (f *Finder) askNpm(ctx context.Context, program string) (sources, error) {
 	// Corepack runs the real program from a cache that commands can write.
 	if real, _ := filepath.EvalSymlinks(program); program == "" || strings.Contains(real, "/corepack/") {
 		return sources{}, nil

@@ -7,11 +7,13 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/envscrub"
+	"github.com/gatekeeper/gatekeeper/internal/access/yamlfile"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 const byteOrderMark = "\xef\xbb\xbf"
 
-// A line is one line of an INI, properties, TOML or flat YAML file.
+// A line is one line of an INI, properties or TOML file.
 type line struct {
 	text string
 	// key is that of the setting which the line starts or continues. It is empty
@@ -70,13 +72,10 @@ func cleanSettings(text string, keep func(key string) bool) (cleaned string, har
 	for l := range settingLines(text) {
 		switch rest, ok := withoutSecrets(l.key, l.value); {
 		case l.comment:
-			// People comment their old tokens out.
-			key, value := splitSetting(strings.TrimLeft(l.text, "#; \t"))
-			rest, ok := withoutSecrets("comment_"+key, value)
-			harmless = harmless && ok && rest == value && !looksRandom(l.text)
+			harmless = harmless && harmlessComment(l.text)
 		case l.heading:
 			out.WriteString(l.text)
-		case !ok || keep != nil && !keep(l.key):
+		case !ok || !keep(l.key):
 			harmless = false
 		default:
 			harmless = harmless && rest == l.value
@@ -119,14 +118,46 @@ func looksRandom(text string) bool {
 	return false
 }
 
-func cleanPlain(text string) (string, bool) { return cleanSettings(text, nil) }
+// clean returns a settings file without its logins, and whether it had none.
+func clean(file tools.Settings, text string) (cleaned string, harmless bool) {
+	keep := func(key string) bool {
+		return (len(file.Keep) == 0 || tools.MatchAny(file.Keep, key)) && !tools.MatchAny(file.Drop, key)
+	}
+	switch {
+	case file.Format == "maven":
+		return cleanMaven(text)
+	case file.Format == "yaml" || file.Format == "" && yamlfile.IsNamed(file.Path):
+		return cleanYAML(text, keep)
+	}
+	return cleanSettings(text, keep)
+}
 
-// cleanGradle keeps Gradle's own keys: the rest are named by the user, mostly for logins.
-func cleanGradle(text string) (string, bool) {
-	return cleanSettings(text, func(key string) bool {
-		return strings.HasPrefix(key, "org.gradle.") && !strings.HasPrefix(key, "org.gradle.project.") ||
-			strings.HasPrefix(key, "kotlin.") || strings.HasPrefix(key, "android.use")
+// cleanYAML is cleanSettings for YAML. Of a file that can't be parsed, nothing is copied.
+func cleanYAML(text string, keep func(key string) bool) (cleaned string, harmless bool) {
+	harmless = !looksRandom(text)
+	for line := range strings.Lines(text) {
+		if _, comment, found := strings.Cut(line, "#"); found && !harmlessComment(comment) {
+			harmless = false
+		}
+	}
+	cleaned, err := yamlfile.Filter(text, func(key, value string) (string, bool) {
+		rest, ok := withoutSecrets(key, value)
+		ok = ok && keep(key)
+		harmless = harmless && ok && rest == value
+		return rest, ok && !strings.HasSuffix(key, "proxy")
 	})
+	if err != nil {
+		return "", false
+	}
+	// A later document was not looked at.
+	return cleaned, harmless && !strings.Contains(strings.TrimPrefix(text, "---"), "\n---")
+}
+
+// harmlessComment is needed because people comment their old tokens out.
+func harmlessComment(text string) bool {
+	key, value := splitSetting(strings.TrimLeft(text, "#; \t"))
+	rest, ok := withoutSecrets("comment_"+key, value)
+	return ok && rest == value && !looksRandom(text)
 }
 
 var mavenLogins = sync.OnceValue(func() *regexp.Regexp {

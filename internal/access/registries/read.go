@@ -12,6 +12,9 @@ import (
 	"sync"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/gatekeeper/gatekeeper/internal/access/yamlfile"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 var (
@@ -22,26 +25,6 @@ var (
 		return regexp.MustCompile(`<mirrorOf>(?:[^<]*,)?\s*(?:\*|external:\*|central)\s*[,<]`)
 	})
 )
-
-func (f *Finder) pythonSources() sources {
-	primary := f.variables("PIP_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX", "PIPENV_PYPI_MIRROR")
-	extra := f.variables("PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "UV_EXTRA_INDEX_URL", "UV_INDEX")
-	for _, file := range []string{"/etc/xdg/pip/pip.conf", "/etc/pip.conf", "~/.pip/pip.conf", "$XDG_CONFIG_HOME/pip/pip.conf", "$PIP_CONFIG_FILE"} {
-		primary = append(primary, f.urlsIn(file, "index-url", "index_url")...)
-		extra = append(extra, f.urlsIn(file, "extra-index-url", "extra_index_url", "find-links")...)
-	}
-	for _, file := range []string{"/etc/uv/uv.toml", "$XDG_CONFIG_HOME/uv/uv.toml"} {
-		extra = append(extra, f.urlsIn(file, "url", "index-url", "extra-index-url")...)
-	}
-	if len(primary) == 0 {
-		primary = []string{"https://pypi.org/simple"}
-	}
-	found := sources{Registries: append(primary, extra...)}
-	if slices.ContainsFunc(found.Registries, func(address string) bool { return HostOf(address) == "pypi.org:443" }) {
-		found.Others = []string{"https://files.pythonhosted.org"}
-	}
-	return found
-}
 
 func (f *Finder) cargoHome() string { return f.User.FirstPath("$CARGO_HOME", "~/.cargo") }
 
@@ -67,14 +50,8 @@ func (f *Finder) cargoSources() (found sources, err error) {
 			found.Registries = append(found.Registries, value)
 		}
 	}
-	if config.Source["crates-io"].ReplaceWith == "" {
-		found.Others = []string{"https://index.crates.io", "https://static.crates.io"}
-	}
+	found.replaced = config.Source["crates-io"].ReplaceWith != ""
 	return found, nil
-}
-
-func mavenCentral() []string {
-	return []string{"https://repo.maven.apache.org", "https://repo1.maven.org"}
 }
 
 func (f *Finder) mavenSources() (found sources) {
@@ -88,19 +65,14 @@ func (f *Finder) mavenSources() (found sources) {
 			found.Registries = append(found.Registries, html.UnescapeString(match[1]))
 		}
 	}
-	found.Registries = append(found.Registries, f.variables("MVNW_REPOURL")...)
-	if !mavenMirror().MatchString(text) {
-		found.Others = mavenCentral()
-	}
+	found.replaced = mavenMirror().MatchString(text)
 	return found
 }
 
 func (f *Finder) gradleHome() string { return f.User.FirstPath("$GRADLE_USER_HOME", "~/.gradle") }
 
-// gradleSources lists the repositories that Gradle has shorthands for, and those of the user's init scripts.
-func (f *Finder) gradleSources() sources {
-	found := sources{Others: append(mavenCentral(), "https://plugins.gradle.org", "https://plugins-artifacts.gradle.org",
-		"https://services.gradle.org", "https://dl.google.com", "https://maven.google.com")}
+// gradleSources lists the repositories of the user's init scripts.
+func (f *Finder) gradleSources() (found sources) {
 	single, _ := filepath.Glob(filepath.Join(f.gradleHome(), "init.gradle*"))
 	several, _ := filepath.Glob(filepath.Join(f.gradleHome(), "init.d", "*.gradle*"))
 	for _, script := range append(single, several...) {
@@ -109,16 +81,6 @@ func (f *Finder) gradleSources() sources {
 				code, _, _ = strings.Cut(code, " //")
 				found.Registries = append(found.Registries, anyURL().FindAllString(code, -1)...)
 			}
-		}
-	}
-	return found
-}
-
-func (f *Finder) rubySources() sources {
-	found := sources{Registries: f.urlsIn("~/.gemrc", "sources"), Others: []string{"https://rubygems.org", "https://index.rubygems.org"}}
-	for line := range strings.Lines(f.User.ReadFile(f.User.Path("~/.bundle/config"))) {
-		if strings.HasPrefix(line, "BUNDLE_MIRROR__") {
-			found.Registries = append(found.Registries, anyURL().FindAllString(line, -1)...)
 		}
 	}
 	return found
@@ -136,9 +98,18 @@ func (f *Finder) variables(names ...string) (urls []string) {
 
 // urlsIn returns the URLs that one of the user's files gives for the keys.
 func (f *Finder) urlsIn(file string, keys ...string) (urls []string) {
-	for line := range settingLines(f.User.ReadFile(f.User.Path(file))) {
+	path := f.User.Path(file)
+	text := f.User.ReadFile(path)
+	describedAsYAML := func(s tools.Settings) bool { return s.Path == file && s.Format == "yaml" }
+	if yamlfile.IsNamed(path) || slices.ContainsFunc(tools.Of(f.Tools).Settings, describedAsYAML) {
+		for _, value := range yamlfile.Values(text, func(key string) bool { return tools.MatchAny(keys, key) }) {
+			urls = append(urls, anyURL().FindAllString(value, -1)...)
+		}
+		return urls
+	}
+	for line := range settingLines(text) {
 		// npm writes a scope's registry as @scope:registry.
-		if !line.comment && slices.Contains(keys, line.key[strings.LastIndexByte(line.key, ':')+1:]) {
+		if !line.comment && tools.MatchAny(keys, line.key[strings.LastIndexByte(line.key, ':')+1:]) {
 			value, _, _ := strings.Cut(line.value, " #")
 			value, _, _ = strings.Cut(value, " ;")
 			urls = append(urls, anyURL().FindAllString(value, -1)...)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 const (
@@ -51,7 +52,7 @@ func (f *Finder) downloadHosts(ctx context.Context, way http.RoundTripper, r reg
 		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		p := probe{ctx: ctx, way: way}
-		for _, download := range p.downloads(r) {
+		for _, download := range p.downloads(r, f.entries(r.ecosystem)) {
 			p.fetch(http.MethodHead, download)
 		}
 		a.Others, a.Expires = p.hosts, time.Now().Add(learntFor)
@@ -74,11 +75,9 @@ type probe struct {
 }
 
 // downloads returns the addresses of a package or two that any mirror has.
-func (p *probe) downloads(r registry) []string {
+func (p *probe) downloads(r registry, entries []tools.Registry) (addresses []string) {
 	base := strings.TrimSuffix(r.url, "/")
 	switch r.ecosystem {
-	case "go": // only large modules are handed over
-		return []string{base + "/github.com/aws/aws-sdk-go/@v/v1.44.0.zip", base + "/golang.org/toolchain/@v/v0.0.1-go1.21.0.linux-amd64.zip"}
 	case "npm":
 		var manifest struct{ Dist struct{ Tarball string } }
 		_ = json.Unmarshal(p.fetch(http.MethodGet, base+"/ms/2.1.3"), &manifest)
@@ -97,12 +96,13 @@ func (p *probe) downloads(r registry) []string {
 				return []string{relativeTo(page, link)}
 			}
 		}
-	case "maven", "gradle":
-		return []string{base + "/junit/junit/4.13.2/junit-4.13.2.jar"}
-	case "rubygems":
-		return []string{base + "/gems/rake-13.0.6.gem"}
 	}
-	return nil
+	for _, entry := range entries {
+		for _, sample := range entry.Samples {
+			addresses = append(addresses, base+"/"+sample)
+		}
+	}
+	return addresses
 }
 
 // fetch follows redirects and returns the last body.

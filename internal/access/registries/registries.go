@@ -17,11 +17,13 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
 // A Finder looks up one user's registries.
 type Finder struct {
-	User *outside.User
+	User  *outside.User
+	Tools tools.Handle
 	// CacheDir keeps answers between commands. No command may be able to write it.
 	CacheDir string
 
@@ -37,27 +39,68 @@ type sources struct {
 	Registries []string `json:"registries"`
 	// Others are checksum databases and known download hosts.
 	Others []string `json:"others,omitempty"`
+	// replaced is set where a mirror stands in for the usual registry.
+	replaced bool
 }
 
-func (f *Finder) sources(ctx context.Context, ecosystem string) (sources, error) {
-	switch ecosystem {
+// entries lists what each tool of an ecosystem says of its registry.
+func (f *Finder) entries(ecosystem string) []tools.Registry {
+	return slices.DeleteFunc(slices.Clone(tools.Of(f.Tools).Registries), func(r tools.Registry) bool { return r.Name != ecosystem })
+}
+
+// sources finds none for an unknown ecosystem. The proxy's refusal then names the host that the command wanted.
+func (f *Finder) sources(ctx context.Context, ecosystem string) (all sources, err error) {
+	var asked []string
+	var defaults []tools.Registry
+	for _, entry := range f.entries(ecosystem) {
+		installed := entry.Program == "" || f.User.Find(entry.Program) != ""
+		var found sources
+		if installed && entry.Reader != "" && !slices.Contains(asked, entry.Reader) {
+			asked = append(asked, entry.Reader)
+			if found, err = f.read(ctx, entry); err != nil {
+				return sources{}, err
+			}
+		}
+		named := f.variables(entry.Variables...)
+		for _, file := range entry.Files {
+			named = append(named, f.urlsIn(file, entry.Keys...)...)
+		}
+		replaced := found.replaced || len(named) > 0 && !entry.Extra
+		all.replaced = all.replaced || replaced
+		all.Registries = slices.Concat(all.Registries, found.Registries, named)
+		all.Others = append(all.Others, found.Others...)
+		if entry.Default != "" {
+			defaults = append(defaults, entry)
+		} else if installed && !replaced {
+			all.Others = append(all.Others, entry.Hosts...)
+		}
+	}
+	for _, entry := range defaults {
+		if !all.replaced {
+			all.Registries = slices.Insert(all.Registries, 0, entry.Default)
+		}
+		if slices.ContainsFunc(all.Registries, func(address string) bool { return HostOf(address) == HostOf(entry.Default) }) {
+			all.Others = append(all.Others, entry.Hosts...)
+		}
+	}
+	return all, nil
+}
+
+// read runs the code for a tool whose settings no list of keys describes.
+func (f *Finder) read(ctx context.Context, entry tools.Registry) (sources, error) {
+	switch entry.Reader {
 	case "go":
 		return f.goSources(ctx)
 	case "npm":
-		return f.npmSources(ctx)
-	case "pypi":
-		return f.pythonSources(), nil
+		return f.askNpm(ctx, f.User.Find(entry.Program))
 	case "cargo":
 		return f.cargoSources()
 	case "maven":
 		return f.mavenSources(), nil
 	case "gradle":
 		return f.gradleSources(), nil
-	case "rubygems":
-		return f.rubySources(), nil
 	}
-	// The command runs with no host, and the proxy's refusal then names the one that it wanted.
-	return sources{}, nil
+	return sources{}, fmt.Errorf("no reader is named %q", entry.Reader)
 }
 
 // Grant adds an ecosystem's hosts to the lease.

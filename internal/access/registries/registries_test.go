@@ -15,6 +15,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/servers"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
@@ -168,7 +169,12 @@ func TestCleaning(t *testing.T) {
 		{cleanPlain, "odd=" + servers.NewSecret() + "0\n", "", false},
 		{cleanPlain, "[global]\nextra-index-url =\n  https://me:pw@a.test/\n", "[global]\nextra-index-url =\n  https://a.test/\n", false},
 		{cleanPlain, "registry = { url = \"https://a.test\", token = \"short\" }\n", "", false},
-		{cleanPlain, "npmScopes:\n  a:\n    npmAuthToken: short\n", "npmScopes:\n  a:\n", false},
+		{cleanYarn, "npmScopes:\n  a:\n    npmAuthToken: short\n", "npmScopes:\n  a: {}\n", false},
+		{cleanYarn, "npmScopes: {a: {npmAuthToken: short, x: y}}\n", "npmScopes: {a: {x: y}}\n", false},
+		{cleanYarn, "npmAuthToken: &t >\n  short\nother: *t\nnodeLinker: pnp\n", "nodeLinker: pnp\n", false},
+		{cleanYarn, "nodeLinker: pnp # npmAuthToken: short-one\n", "nodeLinker: pnp\n", false},
+		{cleanYarn, "---\n:sources:\n- https://a.test/\n", ":sources:\n  - https://a.test/\n", true},
+		{cleanYarn, "a: [\n", "", false},
 		{cleanGradle, "org.gradle.jvmargs=-Xmx2g\nrepoLogin=short\n", "org.gradle.jvmargs=-Xmx2g\n", false},
 		{cleanMaven, "<s><servers>\n<server><id>a</id></server></servers><!-- short --><url>https://me:pw@a.test</url><gpg.passphrase>short</gpg.passphrase></s>",
 			"<s><url>https://a.test</url></s>", false},
@@ -184,6 +190,7 @@ func FuzzCleaning(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const secret = "marked" + "-value"
 		cleanMaven(before + after)
+		cleanYarn(before + after)
 		if strings.Contains(before+after, "marked") {
 			t.Skip()
 		}
@@ -191,4 +198,12 @@ func FuzzCleaning(f *testing.F) {
 			t.Fatalf("got %q, %v", cleaned, harmless)
 		}
 	})
+}
+
+var cleanPlain, cleanYarn, cleanGradle = cleanerOf(".npmrc"), cleanerOf(".yarnrc.yml"), cleanerOf("gradle.properties")
+
+func cleanerOf(name string) func(string) (string, bool) {
+	files := tools.Builtin().Settings
+	file := files[slices.IndexFunc(files, func(file tools.Settings) bool { return strings.HasSuffix(file.Path, name) })]
+	return func(text string) (string, bool) { return clean(file, text) }
 }

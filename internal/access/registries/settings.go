@@ -10,86 +10,54 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
-
-// A settingsFile may hold logins next to harmless settings, so the sandbox hides it.
-type settingsFile struct {
-	ecosystem string
-	path      string
-	clean     func(text string) (cleaned string, harmless bool)
-	// redirect points the tool at a cleaned copy. It is nil where the tool has no way.
-	redirect func(l *lease.Lease, copied string) error
-	// readers are the programs that insist on the file itself.
-	readers []string
-}
-
-func (f *Finder) settingsFiles() []settingsFile {
-	path := f.User.Path
-	return []settingsFile{
-		{"npm", f.npmrc(), cleanPlain, through("npm_config_userconfig", "NPM_CONFIG_USERCONFIG"), []string{"yarn"}},
-		{"npm", path("~/.yarnrc"), cleanPlain, nil, []string{"yarn"}},
-		{"npm", path("~/.yarnrc.yml"), cleanPlain, nil, []string{"yarn"}},
-		{"npm", path("~/.bunfig.toml"), cleanPlain, nil, []string{"bun", "bunx"}},
-		{"npm", path("$XDG_CONFIG_HOME/pnpm/rc"), cleanPlain, nil, []string{"pnpm", "pnpx"}},
-		{"npm", path("$XDG_CONFIG_HOME/pnpm/auth.ini"), cleanPlain, nil, []string{"pnpm", "pnpx"}},
-		{"npm", path("$XDG_CONFIG_HOME/pnpm/config.yaml"), cleanPlain, nil, []string{"pnpm", "pnpx"}},
-		{"pypi", path("~/.pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
-		{"pypi", f.User.FirstPath("$PIP_CONFIG_FILE", "$XDG_CONFIG_HOME/pip/pip.conf"), cleanPlain, through("PIP_CONFIG_FILE"), nil},
-		{"pypi", path("$XDG_CONFIG_HOME/uv/uv.toml"), cleanPlain, redirectUv, []string{"uv", "uvx"}},
-		{"maven", path("~/.m2/settings.xml"), cleanMaven, f.redirectMaven, nil},
-		{"gradle", filepath.Join(f.gradleHome(), "gradle.properties"), cleanGradle, f.redirectGradle, nil},
-		{"rubygems", path("~/.bundle/config"), cleanPlain, through("BUNDLE_USER_CONFIG"), nil},
-		{"rubygems", path("~/.gemrc"), cleanPlain, nil, []string{"gem", "bundle"}},
-	}
-}
 
 // Settings gives every command the harmless part of the user's settings: npm
 // must go on obeying ignore-scripts, and Maven won't start if it can't read its
 // file. programs are those that the line runs. The ecosystems in withLogins get
 // their files whole.
 func (f *Finder) Settings(l *lease.Lease, programs, withLogins []string) error {
-	// Update checks would be refused, and the note on that would send an agent to ask for the host.
-	l.Setenv("npm_config_update_notifier", "false")
-	l.Setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-	// Once a day go would complain that it can't start its telemetry upload.
-	l.Setenv("GO_TELEMETRY_CHILD", "2")
 	forYarn := map[string]string{}
-	for _, file := range f.settingsFiles() {
-		text := f.User.ReadFile(file.path)
+	for _, file := range tools.Of(f.Tools).Settings {
+		file.Path = f.User.Path(file.Path)
+		text := f.User.ReadFile(file.Path)
 		if text == "" {
 			continue
 		}
 		f.noteNetworkSettings(l, text)
-		if l.Opened(file.path) {
+		if l.Opened(file.Path) {
 			continue
 		}
-		if slices.Contains(withLogins, file.ecosystem) {
-			l.Files(file.path)
+		if slices.Contains(withLogins, file.Credential) {
+			l.Files(file.Path)
 			l.Variables(referencedVariables(text)...)
 			continue
 		}
-		cleaned, harmless := file.clean(text)
+		cleaned, harmless := clean(file, text)
 		if !harmless {
-			l.Withhold(file.ecosystem, file.path)
+			l.Withhold(file.Credential, file.Path)
 		}
-		wanted := slices.ContainsFunc(file.readers, func(reader string) bool { return slices.Contains(programs, reader) })
-		byYarn := wanted && file.readers[0] == "yarn"
-		if !byYarn && (file.redirect == nil || harmless && slices.Contains(file.readers, "uv")) {
+		wanted := slices.ContainsFunc(file.Readers, func(reader string) bool { return slices.Contains(programs, reader) })
+		byYarn := wanted && file.Readers[0] == "yarn"
+		redirected := len(file.Variables) > 0 || file.Redirect != ""
+		// A copy that is offered as the system's file counts only where the user's is hidden.
+		if !byYarn && (!redirected || harmless && file.Redirect == "xdg") {
 			// A copy is the rule, since a job that can read the file would see a later login.
 			if wanted && harmless {
-				l.Readable(file.path)
+				l.Readable(file.Path)
 			}
 			continue
 		}
-		copied, err := f.keepCopy(l, file.path, cleaned)
+		copied, err := f.keepCopy(l, file.Path, cleaned)
 		if byYarn {
-			forYarn[file.path] = copied
+			forYarn[file.Path] = copied
 		}
-		if err == nil && file.redirect != nil {
-			err = file.redirect(l, copied)
+		if err == nil {
+			err = f.redirect(l, file, copied)
 		}
 		if err != nil {
-			return fmt.Errorf("copying the harmless settings of %s: %w", file.path, err)
+			return fmt.Errorf("copying the harmless settings of %s: %w", file.Path, err)
 		}
 	}
 	if !slices.Contains(programs, "yarn") {

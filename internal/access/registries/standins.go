@@ -7,16 +7,23 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
+	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
 
-// through leads a tool to the copy of its settings by variables.
-func through(variables ...string) func(*lease.Lease, string) error {
-	return func(l *lease.Lease, copied string) error {
-		for _, name := range variables {
-			l.Setenv(name, copied)
-		}
-		return nil
+// redirect leads a tool to the copy of its settings.
+func (f *Finder) redirect(l *lease.Lease, file tools.Settings, copied string) error {
+	for _, name := range file.Variables {
+		l.Setenv(name, copied)
 	}
+	switch file.Redirect {
+	case "maven":
+		return f.redirectMaven(l, copied)
+	case "gradle":
+		return f.redirectGradle(l, copied)
+	case "xdg":
+		l.Setenv("XDG_CONFIG_DIRS", filepath.Dir(filepath.Dir(copied))+":"+cmp.Or(l.Getenv("XDG_CONFIG_DIRS"), "/etc/xdg"))
+	}
+	return nil
 }
 
 // redirectMaven moves Maven's home, which works in every version and for its wrapper.
@@ -50,12 +57,5 @@ func linkBack(standIn, real string, names ...string) error {
 			return err
 		}
 	}
-	return nil
-}
-
-// redirectUv offers the copy as the system's file, which counts where the user's
-// is hidden. UV_CONFIG_FILE would also switch the project's settings off.
-func redirectUv(l *lease.Lease, copied string) error {
-	l.Setenv("XDG_CONFIG_DIRS", filepath.Dir(filepath.Dir(copied))+":"+cmp.Or(l.Getenv("XDG_CONFIG_DIRS"), "/etc/xdg"))
 	return nil
 }
