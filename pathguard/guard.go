@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
@@ -39,6 +40,9 @@ type Config struct {
 	Control []string
 	// Tools is what the policy's Tools method returned. If it is unset, the built-in tools are known.
 	Tools Tools
+	// Resident is for a process that will ask for many Layouts. Large work trees are then watched
+	// for as long as it lives, so that the time for a Layout doesn't grow with them.
+	Resident bool
 }
 
 // Tools stands for what is known of tools' folders and files. It is opaque.
@@ -63,6 +67,13 @@ type Guard struct {
 	above map[string][]*fixed
 
 	read, write, secret []pattern
+
+	nameFilter func() *nameFilter
+	resident   bool
+	searchTime time.Duration
+	// savedTrees is the folder in which searches are remembered.
+	savedTrees string
+
 	// savedOutput is where agents keep long results for their commands to search.
 	savedOutput  []pattern
 	namedSecrets []string
@@ -98,6 +109,8 @@ func New(config Config) (*Guard, error) {
 		watched:    map[string]filecache.Stamp{},
 	}
 	g.projectFiles = indexProjectFiles(g.known)
+	g.nameFilter, g.searchTime = sync.OnceValue(g.newNameFilter), searchTime
+	g.resident, g.savedTrees = config.Resident, filepath.Join(dirs.State, "trees")
 	g.sortedRegions = sync.OnceValue(func() []string { return slices.Sorted(maps.Keys(g.regions)) })
 	if g.home, err = Resolve("", dirs.Home); err != nil {
 		return nil, fmt.Errorf("the home folder: %w", err)

@@ -39,13 +39,14 @@ type Layout struct {
 	// Protected holds the Protected and Control paths that lie in a writable
 	// folder, whether they exist or not. A link is listed along with its target.
 	Protected []string
-	// Partial is set if the workspace was too large to search whole. Secrets and
-	// nested repositories in its deeper folders are then missing.
-	Partial bool
+	// Partial is set if a work tree could not be searched whole, so that Secrets and
+	// Protected may lack paths. PartialReason then says why, as a clause.
+	Partial       bool
+	PartialReason string
 }
 
-// Layout looks at the files as they are now. Its cost is bounded whatever the
-// size of the workspace, and a folder that hasn't changed isn't read again.
+// Layout looks at the files as they are now. A folder that hasn't changed isn't read
+// again: a large tree's are remembered in gatekeeper's state folder, or watched.
 func (g *Guard) Layout() Layout {
 	l := Layout{Worktrees: slices.Clone(g.trees), MoreCaches: map[string][]string{}}
 	if g.gitDir != "" && g.region(parentOf(g.gitDir)) != effect.Workspace {

@@ -1,7 +1,6 @@
 package pathguard
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -69,14 +68,6 @@ func TestLayoutLeavesScratchRepositoriesOpen(t *testing.T) {
 	}
 }
 
-func TestLayoutOfLargeWorkspace(t *testing.T) {
-	bed := testbed.New(t, map[string]string{"z/.env": ""})
-	bed.Shell(fmt.Sprintf("mkdir -p a/{1..%d}", maxSearchedFolders))
-	if layout := guardOf(t, bed, Config{}).Layout(); !layout.Partial || !slices.Contains(layout.Secrets, bed.Path("z/.env")) {
-		t.Errorf("got Partial = %v and the secrets %q", layout.Partial, layout.Secrets)
-	}
-}
-
 func TestNoKnownFolderOpensAKeystore(t *testing.T) {
 	guard, err := New(Config{Env: []string{"HOME=/example/home"}})
 	if err != nil {
@@ -86,16 +77,6 @@ func TestNoKnownFolderOpensAKeystore(t *testing.T) {
 		if zone := guard.region(f.path); beneath.Is(f.path, guard.home) && (f.private || f.zone == "keystore") && zone != "outside" {
 			t.Errorf("%s lies in a %s folder", f.path, zone)
 		}
-	}
-}
-
-func BenchmarkLayoutAtItsBounds(b *testing.B) {
-	bed := testbed.New(b, nil)
-	bed.Shell("for d in {1..40}; do mkdir -p $d/{1..30}; touch $d/{1..30}/{1..20}.go; done; sleep 0.1")
-	guard := guardOf(b, bed, Config{})
-	guard.Layout()
-	for b.Loop() {
-		guard.Layout()
 	}
 }
 

@@ -11,13 +11,11 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 )
 
-// maxListing caps the entries that are read from one folder.
+// maxListing caps the entries that are read from one folder, other than by a search.
 const maxListing = 4096
 
 type listing struct {
 	entries []listingEntry
-	// folders names those that a search goes into.
-	folders []string
 	cut     bool
 }
 
@@ -45,23 +43,21 @@ func list(dir string) listing {
 	return l
 }
 
-// listAll lists many folders, on several threads if that pays.
-func listAll(dirs []string) []listing {
+// inParallel calls do for each index below count, on several threads if that pays.
+func inParallel(count int, do func(i int)) {
 	const perThread = 48
-	lists := make([]listing, len(dirs))
 	var next atomic.Int64
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < len(dirs); i = int(next.Add(1)) - 1 {
-			lists[i] = list(dirs[i])
+		for i := int(next.Add(1)) - 1; i < count; i = int(next.Add(1)) - 1 {
+			do(i)
 		}
 	}
 	var others sync.WaitGroup
-	for range min(len(dirs)/perThread, runtime.GOMAXPROCS(0)-1) {
+	for range min(count/perThread, runtime.GOMAXPROCS(0)-1) {
 		others.Go(work)
 	}
 	work()
 	others.Wait()
-	return lists
 }
 
 func readListing(dir string) (listing, error) {
@@ -71,10 +67,5 @@ func readListing(dir string) (listing, error) {
 	}
 	l := listing{entries: entries, cut: len(entries) >= maxListing}
 	slices.SortFunc(l.entries, func(a, b listingEntry) int { return strings.Compare(a.name, b.name) })
-	for _, entry := range l.entries {
-		if entry.kind == fs.ModeDir && !listed(unsearchedFolders, entry.name) {
-			l.folders = append(l.folders, entry.name)
-		}
-	}
 	return l, nil
 }

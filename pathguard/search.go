@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -14,61 +15,104 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
-// The search of a workspace stops at these bounds. It goes breadth first,
-// because secrets and nested repositories mostly lie near the top.
-const (
-	maxSearchedFolders = 500
-	maxSearchedEntries = 20_000
-)
-
-// unsearchedFolders are large, and hold nothing that the user put there.
-const unsearchedFolders = dependencyFolders + " .git __pycache__ .venv venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .cache target Pods"
+// searchTime bounds one search. What it has read is remembered, so the next one gets further.
+const searchTime = 5 * time.Second
 
 // scratchFolders are where builds and tests put what they mean to delete again.
 const scratchFolders = "build _build .build _deps deps dist out tmp .tmp temp .terraform"
 
 // search adds the secrets, project files and repositories in the work trees.
 func (g *Guard) search(l *Layout) {
-	// So many folders are listed at once, which bounds the reading past maxSearchedEntries.
-	const batch = 128
-	queue, entries := slices.Clone(g.trees), 0
-	for done := 0; done < len(queue); {
-		if done == maxSearchedFolders || entries > maxSearchedEntries {
-			l.Partial = true
-			return
+	deadline, filter := time.Now().Add(g.searchTime), g.nameFilter()
+	for roots := slices.Clone(g.trees); len(roots) > 0; roots = roots[1:] {
+		found, gap := g.searchTree(keptTree(roots[0], filter), deadline)
+		if gap != "" {
+			l.Partial, l.PartialReason = true, gap
+			found = append(found, trackedEntries(roots[0], filter)...)
 		}
-		for _, listing := range listAll(queue[done:min(len(queue), done+batch, maxSearchedFolders)]) {
-			dir := queue[done]
-			done, entries = done+1, entries+len(listing.entries)
-			g.searchFolder(l, dir, listing)
-			for _, name := range listing.folders {
-				if len(queue) > maxSearchedFolders {
-					break
-				}
-				if path := dir + "/" + name; !slices.Contains(g.trees, path) {
-					queue = append(queue, path)
-				}
+		for _, entry := range found {
+			g.examine(l, entry.dir, entry.listingEntry)
+			if entry.kind != fs.ModeDir || !listed(doubtfulFolders, entry.name) {
+				continue
+			}
+			if path := entry.dir + "/" + entry.name; isProjectsOwn(path) {
+				roots = append(roots, path)
 			}
 		}
 	}
 }
 
-func (g *Guard) searchFolder(l *Layout, dir string, listing listing) {
-	l.Partial = l.Partial || listing.cut
-	g.addGlobbedSecrets(l, dir, listing)
-	for _, entry := range listing.entries {
-		path, name := dir+"/"+entry.name, fold(entry.name)
-		switch {
-		case name != ".git" && g.projectFiles[name] == nil || g.isScratch(dir):
-		case name == ".git":
-			g.protectRepo(l, dir)
-		default:
-			g.protectProjectFiles(l, path, name, entry.kind)
-		}
-		if secrecyOf(name) != notSecret {
-			g.addIfSecret(l, path, entry.kind)
+type foundEntry struct {
+	dir string
+	listingEntry
+}
+
+// searchTree returns the entries that the filter wants, and why there may be more.
+func (g *Guard) searchTree(t *tree, deadline time.Time) (found []foundEntry, gap string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.folders == nil {
+		t.load(g.savedTrees)
+	}
+	if g.resident && len(t.folders) > largeTree {
+		t.watch()
+	}
+	t.update(deadline)
+	// Writing the file costs about as much as reading one folder in fifty again.
+	if t.watcher == nil && len(t.folders) > largeTree && t.reread > len(t.folders)/50 {
+		t.save(g.savedTrees)
+	}
+	for dir, f := range t.notable {
+		for _, entry := range f.entries {
+			found = append(found, foundEntry{dir, entry})
 		}
 	}
+	return found, t.gap()
+}
+
+// trackedEntries finds in git's index what a partial search may have missed.
+func trackedEntries(root string, filter *nameFilter) (found []foundEntry) {
+	seen := map[string]bool{}
+	for _, name := range gitrepo.At(root).TrackedNames() {
+		for ; filepath.IsLocal(name) && name != "." && !seen[name]; name = filepath.Dir(name) {
+			seen[name] = true
+			if !filter.wants(listingEntry{name: filepath.Base(name)}) {
+				continue
+			}
+			path, err := ResolveParent(root, name)
+			if info, missing := os.Lstat(path); err == nil && missing == nil && beneath.Is(path, root) {
+				found = append(found, foundEntry{parentOf(path), listingEntry{info.Name(), info.Mode().Type() &^ fs.ModeDir}})
+			}
+		}
+	}
+	return found
+}
+
+func (g *Guard) examine(l *Layout, dir string, entry listingEntry) {
+	path, name := dir+"/"+entry.name, fold(entry.name)
+	switch {
+	case name != ".git" && g.projectFiles[name] == nil || g.isScratch(dir):
+	case name == ".git":
+		g.protectRepo(l, dir)
+	case !g.isVendored(dir):
+		g.protectProjectFiles(l, path, name, entry.kind)
+	}
+	globbed := func(p pattern) bool {
+		return p.glob && doublestar.MatchUnvalidated(strings.TrimSuffix(p.text, "/**"), fold(path))
+	}
+	if secrecyOf(name) != notSecret || slices.ContainsFunc(g.secret, globbed) {
+		g.addIfSecret(l, path, entry.kind)
+	}
+}
+
+// isVendored reports whether dir holds copies of other projects, which a tool must be able to replace.
+func (g *Guard) isVendored(dir string) bool {
+	for ; dir != "" && !slices.Contains(g.trees, dir); dir = parentOf(dir) {
+		if filepath.Base(dir) == "vendor" {
+			return true
+		}
+	}
+	return false
 }
 
 // isScratch reports whether dir lies in an untracked folder of a build's or a test's.
@@ -82,25 +126,6 @@ func (g *Guard) isScratch(dir string) bool {
 		}
 	}
 	return false
-}
-
-// addGlobbedSecrets tries a glob's last component on each name, before the costlier whole.
-func (g *Guard) addGlobbedSecrets(l *Layout, dir string, listing listing) {
-	for _, p := range g.secret {
-		if !p.glob {
-			continue
-		}
-		whole := strings.TrimSuffix(p.text, "/**")
-		last := whole[strings.LastIndexByte(whole, '/')+1:]
-		if strings.Count(last, "{") != strings.Count(last, "}") {
-			last = "*" // the slash stood inside braces
-		}
-		for _, entry := range listing.entries {
-			if doublestar.MatchUnvalidated(last, fold(entry.name)) && doublestar.MatchUnvalidated(whole, fold(dir+"/"+entry.name)) {
-				g.addIfSecret(l, dir+"/"+entry.name, entry.kind)
-			}
-		}
-	}
 }
 
 func (g *Guard) addIfSecret(l *Layout, path string, kind fs.FileMode) {

@@ -106,6 +106,7 @@ func (g *Gate) site(env []string, dirs locations.Dirs, workspace string, policy 
 		Secret:    policy.Paths.Secret,
 		Control:   append(g.programs(), policy.Files()...),
 		Tools:     policy.Tools(),
+		Resident:  g.options.Resident,
 	})
 	if err != nil {
 		return nil, err
@@ -123,3 +124,6 @@ func (g *Gate) programs() []string {
 	}
 	return []string{g.program}
 }
+
+// PartialSearch says why the workspace can't be searched whole for secrets, or returns "".
+func (r *Ruling) PartialSearch() string { return r.site.paths.Layout().PartialReason }

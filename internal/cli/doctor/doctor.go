@@ -103,6 +103,10 @@ func examinePolicy(ctx context.Context, env []string, dirs locations.Dirs, dir s
 	for _, warning := range ruling.Policy.Warnings() {
 		findings = append(findings, finding(install.Warning, warning, ""))
 	}
+	if reason := ruling.PartialSearch(); reason != "" {
+		findings = append(findings, finding(install.Warning, "the search for secrets is partial: "+reason,
+			"name the secret files there in paths.secret"))
+	}
 	if ruling.Policy.Sandbox.Tier == string(sandbox.Full) && tier != sandbox.Full {
 		findings = append(findings, finding(install.Failure, "it demands the full tier, so no command can run here", "mend the sandbox, or remove sandbox.tier"))
 	}
