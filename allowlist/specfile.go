@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -77,6 +78,15 @@ func splitUserFile(file, text string) ([]*section, error) {
 	}
 	delete(whole, "version")
 	sections := splitSections(nil, &specFile{file, func() (string, error) { return text, nil }}, []byte(text))
+	// [[tool]] tables say where a tool keeps its files, and are read with the policy.
+	if _, ok := whole["tool"].([]any); ok {
+		delete(whole, "tool")
+		sections = slices.DeleteFunc(sections, func(sec *section) bool {
+			name, double := strings.CutPrefix(sec.header, "[")
+			first, _, dotted := strings.Cut(name, ".")
+			return (double || dotted) && strings.TrimSpace(first) == "tool"
+		})
+	}
 	for _, sec := range sections {
 		keys, ok := whole[sec.header].(map[string]any)
 		if !ok || len(sec.path()) == 0 {
