@@ -31,6 +31,8 @@ type Layout struct {
 	Caches []string
 	// MoreCaches names, by program, the missing caches of tools that are not on
 	// PATH. A project may have its own copy of one.
+	//
+	// Deprecated: MoreCaches serves gatekeeper's own sandbox. It keeps working.
 	MoreCaches map[string][]string
 	// Hidden holds credential stores and gatekeeper's state.
 	Hidden []string
