@@ -34,7 +34,9 @@ type reader struct {
 	// writable holds the folders that any layer lets commands write.
 	writable []string
 	builtin  bool
-	faults   []error
+	// allProjects keeps the allowances that are for other projects.
+	allProjects bool
+	faults      []error
 }
 
 // A field is one key of a table that is read into a T.
@@ -86,6 +88,12 @@ func fileFields() []field[file] {
 				f.effects = append(f.effects, r.effectRule(table))
 			}
 		}},
+		{"allow", "What `gatekeeper allow` and `approve --always` have saved.", shape{name: "allow", list: true},
+			func(r *reader, v *tomldoc.Value, f *file) {
+				for _, table := range r.tables(v) {
+					r.allow(table, f)
+				}
+			}},
 		{"credentials", "Bundles of credentials, by name.", shape{name: "bundles"}, func(r *reader, v *tomldoc.Value, f *file) {
 			f.bundles = r.bundles(v)
 		}},

@@ -6,18 +6,21 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
 // A ruleSet is rules that compete with each other, each list in order of precedence.
 type ruleSet struct {
-	commands []*Rule
-	effects  []*EffectRule
+	commands   []*Rule
+	effects    []*EffectRule
+	allowances []allowance.Allowance
 }
 
 func (s *ruleSet) add(more ruleSet) {
 	s.commands = append(s.commands, more.commands...)
 	s.effects = append(s.effects, more.effects...)
+	s.allowances = append(s.allowances, more.allowances...)
 	slices.SortStableFunc(s.commands, func(a, b *Rule) int { return byPrecedence(a.Verdict, b.Verdict, a.weight(), b.weight()) })
 	slices.SortStableFunc(s.effects, func(a, b *EffectRule) int { return byPrecedence(a.Verdict, b.Verdict, a.weight(), b.weight()) })
 }

@@ -44,7 +44,7 @@ func valueSchema(key string, s shape) object {
 	if s.list {
 		s.list = false
 		list := object{"type": "array", "items": valueSchema(key, s)}
-		if s.name == "rule" || s.name == "effect" {
+		if s.name == "rule" || s.name == "effect" || s.name == "allow" {
 			return list
 		}
 		return object{"anyOf": []any{list, valueSchema(key, s)}}
@@ -66,6 +66,8 @@ func valueSchema(key string, s shape) object {
 		return tableSchema(ruleFields(), "verdict")
 	case "effect":
 		return tableSchema(effectFields(), "kind", "verdict")
+	case "allow":
+		return tableSchema(allowFields())
 	case "settings":
 		return tableSchema(settingFields(key))
 	case "mcp":

@@ -35,10 +35,10 @@ func (p *Policy) Files() []string {
 	return files
 }
 
-// Stale reports whether any of Files has changed, come or gone since it was read.
+// Stale reports whether any of Files has changed, come or gone since it was read, or the policy has Expired.
 //
 // Deprecated: Stale serves gatekeeper's cache; a gatekeeper.Gate follows edits by itself. It keeps working.
-func (p *Policy) Stale() bool { return slices.ContainsFunc(p.stamps, (*stamp).changed) }
+func (p *Policy) Stale() bool { return p.Expired() || slices.ContainsFunc(p.stamps, (*stamp).changed) }
 
 func (s *stamp) changed() bool {
 	if state, _ := filecache.Stat(s.path); state != s.state {

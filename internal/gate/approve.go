@@ -14,18 +14,28 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
 
-// personalDirs is for what only a person may do. The policy denies such commands
+// PersonalDirs is for what only a person may do. The policy denies such commands
 // and the sandbox hides their files; this check also stops a script that runs
 // with no sandbox, though not one that sets out to get round it.
-func personalDirs(env []string) (locations.Dirs, error) {
+func PersonalDirs(env []string) (locations.Dirs, error) {
 	if environ.Get(env, InsideVariable) != "" {
 		return locations.Dirs{}, errors.New("a command that gatekeeper runs can't do this: ask the user to, in a terminal of their own")
 	}
 	return locations.For(env)
 }
 
+// RecordChange notes in the audit log that a person is about to change what is allowed.
+// It fails for a command that gatekeeper runs.
+func (g *Gate) RecordChange(env []string, tool, act string) error {
+	dirs, err := PersonalDirs(env)
+	if err != nil {
+		return err
+	}
+	return g.recordAct(dirs, tool, Sanitize(env, act), effect.Allow)
+}
+
 func findWaiting(env []string, id string) (locations.Dirs, approvals.Request, error) {
-	dirs, err := personalDirs(env)
+	dirs, err := PersonalDirs(env)
 	if err != nil {
 		return dirs, approvals.Request{}, err
 	}
@@ -104,3 +114,6 @@ func (r *Ruling) again() json.RawMessage {
 	encoded, _ := json.Marshal(request)
 	return encoded
 }
+
+// ConnectTo is the effect of reaching a host, or a host and port.
+func ConnectTo(address string) effect.Effect { return connectTo(address) }

@@ -53,7 +53,7 @@ func (g *Gate) LockDown(dirs locations.Dirs) error {
 
 // Lift ends a lockdown.
 func (g *Gate) Lift(env []string) error {
-	dirs, err := personalDirs(env)
+	dirs, err := PersonalDirs(env)
 	if err != nil {
 		return err
 	}

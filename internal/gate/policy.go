@@ -63,7 +63,7 @@ func (g *Gate) refresh(slot *policySlot) (policy *loadedPolicy, warning string, 
 		}
 		return policy, "", nil
 	}
-	if last == nil || !g.options.Resident {
+	if last == nil || !g.options.Resident || last.Expired() {
 		return nil, "", err
 	}
 	warning = "the policy doesn't load, so its last good state stays in force: " + printable(last.redactor, err.Error())
