@@ -98,9 +98,8 @@ func objection(trial *gate.Trial, a allowance.Allowance) error {
 		return nil
 	}
 	// Where nobody can be asked, an ask is reported as a denial too.
-	asking := *trial.Policy
-	asking.Approvals.AskMeansDeny = false
-	if decision := asking.Decide(effect.Line{Effects: []effect.Effect{e}}, true); decision.Verdict == effect.Deny {
+	closed := slices.Contains([]effect.Zone{effect.Keystore, effect.Control, effect.Device, effect.LinkLocal}, e.Zone)
+	if decision := trial.Effect(e, true); decision.Verdict == effect.Deny && (closed || !trial.Policy.Approvals.AskMeansDeny) {
 		reason := decision.Reasons[0]
 		return fmt.Errorf("the policy denies that: %s (%s:%d)", reason.Message, reason.File, reason.Line)
 	}
