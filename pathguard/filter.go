@@ -42,9 +42,6 @@ type nameFilter struct {
 	key string
 }
 
-// filterVersion must change with secrecyOf's answers and the lists above, or saved trees would lack names.
-const filterVersion = 1
-
 func (g *Guard) newNameFilter() *nameFilter {
 	f := &nameFilter{projectNames: slices.Sorted(maps.Keys(g.projectFiles))}
 	for _, p := range g.secret {
@@ -54,7 +51,7 @@ func (g *Guard) newNameFilter() *nameFilter {
 	}
 	outer := outermost(slices.Clone(g.trees))
 	f.innerTrees = slices.DeleteFunc(slices.Clone(g.trees), func(tree string) bool { return slices.Contains(outer, tree) })
-	f.key = fmt.Sprintf("%d %q %q %q", filterVersion, f.projectNames, f.globs, f.innerTrees)
+	f.key = fmt.Sprintf("%q %q %q", f.projectNames, f.globs, f.innerTrees)
 	return f
 }
 

@@ -61,11 +61,16 @@ func (t *tree) close() {
 // folder in it is used only while its stamp is the same.
 const treeFormat = "gatekeeper tree 1\n"
 
-func (t *tree) header() string { return treeFormat + t.root + "\x00" + t.filter.key + "\x00" }
+// header names this very binary, since another may take other names for secrets.
+func (t *tree) header() string {
+	program, _ := os.Executable()
+	stamp, _ := filecache.Stat(program)
+	return treeFormat + t.root + "\x00" + t.filter.key + "\x00" + stamp.Key()
+}
 
 func (t *tree) savedAs(dir string) string {
 	hash := fnv.New64a()
-	hash.Write([]byte(t.header()))
+	hash.Write([]byte(t.root + "\x00" + t.filter.key))
 	return fmt.Sprintf("%s/%x", dir, hash.Sum64())
 }
 

@@ -75,6 +75,25 @@ func TestSearchFollowsEveryChange(t *testing.T) {
 	}
 }
 
+func TestAWatchedSearchNoticesAnotherTreeInItsPlace(t *testing.T) {
+	bed := testbed.New(t, nil)
+	t.Cleanup(forgetTrees)
+	bed.Shell("mkdir -p ~/above/tree/{1..600}")
+	guard, err := New(Config{Workspace: bed.Path("~/above/tree"), Env: bed.Env, Resident: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for step, script := range []string{"mv ~/above ~/old", "mv ~/above/tree ~/older", "rm -r ~/above/tree"} {
+		guard.Layout()
+		guard.Layout()
+		secret := fmt.Sprintf("~/above/tree/%d/.env", step+1)
+		bed.Shell(script + "; mkdir -p ~/above/tree/{1..600}; touch " + secret)
+		if got := guard.Layout().Secrets; !slices.Equal(got, []string{bed.Path(secret)}) {
+			t.Errorf("%s: got %q", script, got)
+		}
+	}
+}
+
 func TestSearchEntersOnlyTheProjectsOwnFolders(t *testing.T) {
 	bed := testbed.New(t, map[string]string{"apps/vendor/main.js": "", "go/vendor/modules.txt": "", "src/target/x.c": ""})
 	for _, dir := range []string{"apps/vendor", "go/vendor", "src/target/deep", "target", "node_modules/x"} {
@@ -91,7 +110,8 @@ func TestASearchOutOfTimeSaysSoAndUsesTheIndex(t *testing.T) {
 	guard := guardOf(t, bed, Config{})
 	guard.searchTime = 0
 	got := guard.Layout()
-	if !got.Partial || !strings.Contains(got.PartialReason, "time ran out") || !slices.Contains(got.Secrets, bed.Path("a/1/b/c/.env")) ||
+	if !got.Partial || !strings.Contains(got.PartialReason, "time ran out") ||
+		!slices.Contains(got.Secrets, bed.Path("a/1/b/c/.env")) ||
 		!slices.Contains(got.Protected, bed.Path("a/2/b/.claude/settings.json")) {
 		t.Errorf("got %q, with the secrets %q", got.PartialReason, got.Secrets)
 	}
@@ -116,7 +136,8 @@ func FuzzDecodeFolders(f *testing.F) {
 	f.Add(string(sample.encode(nil)))
 	f.Fuzz(func(t *testing.T, data string) {
 		first := &tree{folders: decodeFolders("", data)}
-		if again := decodeFolders("", string(first.encode(nil))); first.folders != nil && !reflect.DeepEqual(again, first.folders) {
+		again := decodeFolders("", string(first.encode(nil)))
+		if first.folders != nil && !reflect.DeepEqual(again, first.folders) {
 			t.Errorf("got %v, and then %v", first.folders, again)
 		}
 	})

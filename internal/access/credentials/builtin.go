@@ -34,8 +34,10 @@ func (l *lender) lendDescribed(name string) (known bool, err error) {
 		l.Lease.Hosts = append(l.Lease.Hosts, c.Hosts...)
 		l.Variables(c.Env...)
 	}
-	// Settings that hold a login are a bundle of their own accord.
-	known = known || slices.ContainsFunc(tools.Of(l.Tools).Settings, func(s tools.Settings) bool { return s.Credential == name })
+	// A settings file that holds a login needs no credential table to be lent.
+	for _, file := range tools.Of(l.Tools).Settings {
+		known = known || file.Credential == name
+	}
 	if netrc {
 		err = l.lendNetrc()
 	}

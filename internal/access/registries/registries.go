@@ -45,7 +45,8 @@ type sources struct {
 
 // entries lists what each tool of an ecosystem says of its registry.
 func (f *Finder) entries(ecosystem string) []tools.Registry {
-	return slices.DeleteFunc(slices.Clone(tools.Of(f.Tools).Registries), func(r tools.Registry) bool { return r.Name != ecosystem })
+	all := slices.Clone(tools.Of(f.Tools).Registries)
+	return slices.DeleteFunc(all, func(r tools.Registry) bool { return r.Name != ecosystem })
 }
 
 // sources finds none for an unknown ecosystem. The proxy's refusal then names the host that the command wanted.
@@ -79,7 +80,8 @@ func (f *Finder) sources(ctx context.Context, ecosystem string) (all sources, er
 		if !all.replaced {
 			all.Registries = slices.Insert(all.Registries, 0, entry.Default)
 		}
-		if slices.ContainsFunc(all.Registries, func(address string) bool { return HostOf(address) == HostOf(entry.Default) }) {
+		isDefault := func(address string) bool { return HostOf(address) == HostOf(entry.Default) }
+		if slices.ContainsFunc(all.Registries, isDefault) {
 			all.Others = append(all.Others, entry.Hosts...)
 		}
 	}

@@ -42,7 +42,8 @@ func compile(folder string) ([]byte, error) {
 	return format.Source(out.Bytes())
 }
 
-// writeValue writes a literal that needs no code at start-up. Each entry of a long list has a line, to keep diffs small.
+// writeValue writes a literal that needs no code at start-up.
+// Each entry of a long list has a line, to keep diffs small.
 func writeValue(out *bytes.Buffer, v reflect.Value, named bool) {
 	if v.Kind() != reflect.Struct && v.Kind() != reflect.Slice {
 		fmt.Fprintf(out, "%#v", v.Interface())

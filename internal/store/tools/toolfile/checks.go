@@ -94,7 +94,8 @@ func isPath(text string) string {
 func isGlob(text string) string {
 	for choice := range strings.SplitSeq(strings.TrimPrefix(text, tools.OnlyMacOS), tools.Or) {
 		start, rest, below := strings.Cut(choice, "/")
-		if variable, ok := strings.CutPrefix(start, "$"); choice == "" || start != "" && start != "~" && (!ok || !madeOf(variable, "_")) {
+		variable, ok := strings.CutPrefix(start, "$")
+		if choice == "" || start != "" && start != "~" && (!ok || !madeOf(variable, "_")) {
 			return "must start with ~/, / or a $VARIABLE"
 		}
 		if below && (!fs.ValidPath(rest) || rest == "." || strings.ContainsAny(rest, `\$|`)) {
@@ -113,13 +114,15 @@ func isSharedFolder(path string) bool {
 
 func isURL(text string) string {
 	parsed, err := url.Parse(text)
-	return unless(err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http") && parsed.Host != "" && parsed.User == nil,
+	isWeb := err == nil && (parsed.Scheme == "https" || parsed.Scheme == "http")
+	return unless(isWeb && parsed.Host != "" && parsed.User == nil,
 		`is no URL such as "https://example.com", without a login`)
 }
 
 func isHost(text string) string {
 	host, port, hasPort := strings.Cut(text, ":")
 	number, err := strconv.ParseUint(port, 10, 16)
-	return unless(madeOf(strings.TrimPrefix(host, "*."), "_-.") && host == strings.ToLower(host) && (!hasPort || err == nil && number > 0),
+	named := madeOf(strings.TrimPrefix(host, "*."), "_-.") && host == strings.ToLower(host)
+	return unless(named && (!hasPort || err == nil && number > 0),
 		`is no host: write "example.com", "*.example.com" or "example.com:8443", in lower case, with no scheme or path`)
 }

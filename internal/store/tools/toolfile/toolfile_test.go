@@ -36,7 +36,8 @@ func TestFaultsNameTheirPlace(t *testing.T) {
 		start + "[[tool.credential]]\nhosts = [\"http://a\"]":             "is no host",
 		start + "pass = [\"X_*\"]\n[[tool.credential]]\nenv = [\"X_ID\"]": "X_ID would be passed to every command",
 	} {
-		if _, err := read(text); err == nil || !strings.HasPrefix(err.Error(), "x.toml:") || !strings.Contains(err.Error(), want) {
+		_, err := read(text)
+		if err == nil || !strings.HasPrefix(err.Error(), "x.toml:") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngot %v, want %s", text, err, want)
 		}
 	}
