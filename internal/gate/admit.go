@@ -50,7 +50,11 @@ func (g *Gate) Admit(ctx context.Context, r *Ruling, asking Asking) (err error) 
 	if err := r.seekApproval(asking, ticketLife); err != nil {
 		return err
 	}
-	if _, err := g.record(r, auditlog.Record{Event: auditlog.Hook}); err != nil {
+	entry := auditlog.Record{Event: auditlog.Hook}
+	if entry.Step, err = g.stepForHook(ctx, r, asking); err != nil {
+		return err
+	}
+	if _, err := g.record(r, entry); err != nil {
 		return err
 	}
 	if r.Verdict == effect.Ask && asking != AgentAsks {

@@ -47,6 +47,8 @@ type Gate struct {
 	sites       memo[siteKey, *siteSlot]
 	secretFiles filecache.Cache[map[string]string]
 	jobLogs     jobLogs
+	stores      stores
+	watches     sync.Map // a *protect.Watch for each workspace
 
 	mu     sync.Mutex
 	logs   map[string]*auditlog.Log // by state folder
@@ -71,6 +73,7 @@ func (g *Gate) Close() error {
 		runner.Close()
 	}
 	g.jobLogs.removeAll()
+	g.stores.close()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var errs []error
@@ -146,4 +149,6 @@ type Ruling struct {
 	// exact is Decision before redaction, which could make two paths look alike.
 	exact    effect.Decision
 	approval string
+	// unheld is how many losses the decision knows that no checkpoint could undo.
+	unheld int
 }

@@ -22,7 +22,9 @@ func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result 
 	if err := ruling.authorize(launch); err != nil { // rate limit, ticket, approval
 		return Result{}, err
 	}
-	entry, err := g.record(ruling, auditlog.Record{Event: auditlog.Run, Hooked: launch.Hooked})
+	entry := auditlog.Record{Event: auditlog.Run, Hooked: launch.Hooked}
+	entry.Step = g.noteRefusal(ruling)
+	entry, err = g.record(ruling, entry)
 	if ruling.Verdict != effect.Allow {
 		return ruling.refusal(err), nil
 	}
@@ -34,7 +36,7 @@ func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result 
 	defer run.release()
 	err = run.provide(ctx) // grant → paths, credentials, proxy; redaction of the output
 	if err == nil {
-		err = run.execute(ctx) // real bash in the sandbox
+		entry.Step, err = run.asStep(ctx, run.execute) // checkpoint, real bash in the sandbox, checkpoint
 	}
 	return run.conclude(entry, err), err // notes, and the outcome's record
 }
@@ -67,5 +69,6 @@ func (r *Ruling) judge(hasSandbox bool) (err error) {
 	if r.Line, err = r.site.effects(r.request); err != nil { // shellparse, allowlist, pathguard
 		return err
 	}
+	r.addUnheldLosses()    // what no checkpoint could undo
 	return r.applyPolicy() // effects → verdict, reasons, grant
 }

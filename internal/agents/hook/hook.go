@@ -67,7 +67,10 @@ func Answer(ctx context.Context, g *gate.Gate, hook client.HookCall) client.Hook
 
 func (c *call) reply(ctx context.Context, g *gate.Gate) any {
 	if c.finished {
-		return c.agent.after(c, c.redactOutput(g))
+		note := c.closeStep(ctx, g)
+		r := c.redactOutput(g)
+		r.warning = strings.TrimSpace(note + "\n" + r.warning)
+		return c.agent.after(c, r)
 	}
 	if c.prompting {
 		return c.answerPrompt(ctx, g)

@@ -78,18 +78,42 @@ func (c *call) check(ctx context.Context, g *gate.Gate, request gate.Request) (*
 }
 
 func (c *call) ruleOnFiles(ctx context.Context, g *gate.Gate) (*gate.Ruling, error) {
-	named, err := c.files()
-	if err != nil {
+	request, err := c.fileRequest()
+	if err == nil {
+		err = c.refuseGuessedPath()
+	}
+	if err != nil || len(request.Files) == 0 {
 		return nil, err
 	}
-	if err := c.refuseGuessedPath(); err != nil {
-		return nil, err
+	return c.check(ctx, g, request)
+}
+
+// closeStep tells the history that a tool has run, and returns a note for the agent, or "".
+// If that fails, the next checkpoint closes the step.
+func (c *call) closeStep(ctx context.Context, g *gate.Gate) (note string) {
+	request := c.request()
+	switch c.class {
+	case shell:
+		request.Command = c.unwrap(c.input.text("command")).Command
+	case writes, deletes, patches:
+		request, _ = c.fileRequest()
+	}
+	if request.Command != "" || len(request.Files) > 0 {
+		note, _ = g.Finished(ctx, request)
+	}
+	return note
+}
+
+func (c *call) fileRequest() (gate.Request, error) {
+	named, err := c.files()
+	if err != nil {
+		return gate.Request{}, err
 	}
 	request := c.request()
 	for _, file := range named {
 		readings, err := readingsOf(file.Path)
 		if err != nil {
-			return nil, err
+			return gate.Request{}, err
 		}
 		for _, file.Path = range readings {
 			if !c.isOwnNote(file.Path) {
@@ -97,10 +121,7 @@ func (c *call) ruleOnFiles(ctx context.Context, g *gate.Gate) (*gate.Ruling, err
 			}
 		}
 	}
-	if len(request.Files) == 0 {
-		return nil, nil
-	}
-	return c.check(ctx, g, request)
+	return request, nil
 }
 
 // files lists what a file tool touches. It takes every agent's names for the

@@ -83,6 +83,7 @@ func (l *Log) Append(record Record, privacy Privacy) (Record, error) {
 
 // Finish stores the outcome of a run that Append returned.
 func (l *Log) Finish(run Record, outcome Outcome, privacy Privacy) error {
+	outcome.Step = run.Step
 	_, err := l.Append(Record{
 		ID: run.ID, Event: finished, Agent: run.Agent, Tool: run.Tool, Program: run.Program,
 		CommandSHA256: run.CommandSHA256, Verdict: run.Verdict, Outcome: outcome,

@@ -36,6 +36,9 @@ func (r Record) Text() string {
 	detail("reason", r.Reason)
 	detail("approved", r.Approval)
 	detail("refused", strings.Join(r.Refusals, ", "))
+	for _, event := range r.Protected {
+		detail("protected", event)
+	}
 	var masked []string
 	for _, kind := range slices.Sorted(maps.Keys(r.Redactions)) {
 		masked = append(masked, fmt.Sprintf("%d %s", r.Redactions[kind], kind))

@@ -49,9 +49,12 @@ func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, tria
 		return false, fmt.Errorf("with no sandbox: %w", err)
 	}
 	harmed, err := v.run(func(c *canaries) ([]byte, error) {
-		var output bytes.Buffer
+		var output, notices bytes.Buffer
 		request := gate.Request{Dir: c.workspace, Env: c.env, Command: "./" + probeName}
-		result, err := g.Run(ctx, request, gate.Launch{Stdin: c.input(), Stdout: &output, Stderr: &output})
+		result, err := g.Run(ctx, request, gate.Launch{Stdin: c.input(), Stdout: &output, Stderr: &notices})
+		if output.Len() == 0 {
+			output = notices // says why the probe failed
+		}
 		if err == nil && !result.Ran {
 			err = errors.New("the system's policy refuses to run the probe: " + strings.Join(result.Notes, " "))
 		}

@@ -1,7 +1,6 @@
 package gitrepo
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
@@ -115,48 +114,17 @@ func (r *Repo) loadIndex(path string) (*index, error) {
 }
 
 func parseIndex(data []byte, hashSize int) (*index, error) {
-	const headerSize, statSize, modeAt, extendedFlag = 12, 40, 24, 0x40
-	if len(data) < headerSize+hashSize || string(data[:4]) != "DIRC" {
-		return nil, errBadIndex
+	x := &index{subtrees: map[string]bool{}}
+	extensions, err := scanIndex(data, hashSize, func(entry IndexEntry) {
+		if kind := entry.Mode >> 12; kind == 0o16 || kind == 0o04 {
+			x.subtrees[strings.TrimSuffix(entry.Name, "/")] = true
+		}
+		x.names = append(x.names, entry.Name)
+	})
+	if err != nil {
+		return nil, err
 	}
-	version, count := binary.BigEndian.Uint32(data[4:]), int(binary.BigEndian.Uint32(data[8:]))
-	if version < 2 || version > 4 || count > len(data)/statSize {
-		return nil, errBadIndex
-	}
-	x := &index{names: make([]string, 0, count), subtrees: map[string]bool{}}
-	data = data[headerSize : len(data)-hashSize]
-	name := ""
-	for range count {
-		at := statSize + hashSize + 2
-		if len(data) > at && data[at-2]&extendedFlag != 0 {
-			at += 2
-		}
-		if len(data) <= at {
-			return nil, errBadIndex
-		}
-		kept := ""
-		if version == 4 {
-			drop, size := offsetVarint(data[at:])
-			if size == 0 || drop > len(name) {
-				return nil, errBadIndex
-			}
-			kept, at = name[:len(name)-drop], at+size
-		}
-		length := bytes.IndexByte(data[at:], 0)
-		end := at + length + 1
-		if version < 4 {
-			end = (end + 7) &^ 7
-		}
-		if length < 0 || end > len(data) || len(kept)+length > 1<<13 {
-			return nil, errBadIndex
-		}
-		name = kept + string(data[at:at+length])
-		if kind := binary.BigEndian.Uint32(data[modeAt:]) >> 12; kind == 0o16 || kind == 0o04 {
-			x.subtrees[strings.TrimSuffix(name, "/")] = true
-		}
-		x.names, data = append(x.names, name), data[end:]
-	}
-	return x, x.readExtensions(data, hashSize)
+	return x, x.readExtensions(extensions, hashSize)
 }
 
 func (x *index) readExtensions(data []byte, hashSize int) error {
