@@ -67,7 +67,7 @@ func Load(sources Sources) (*Policy, error) {
 }
 
 func (l *loader) reader(name string) *reader {
-	return &reader{name: name, home: l.dirs.Home, workspace: l.Workspace}
+	return &reader{name: name, home: l.dirs.Home, workspace: l.Workspace, allProjects: l.AllProjects}
 }
 
 // pathReader resolves paths, knowing every folder in which a command may plant a link.

@@ -140,6 +140,8 @@ type Checkpoints struct {
 type Approvals struct {
 	// AskMeansDeny is for runs that nobody watches. Decide applies it.
 	AskMeansDeny bool
+	// Remember lets a yes to access hold for the rest of the agent's conversation.
+	Remember bool
 	// TicketTTL is how long an ask waits for its approval. It is never zero.
 	TicketTTL time.Duration
 }

@@ -113,6 +113,8 @@ var settings = sync.OnceValue(func() []*setting {
 
 		scalar("approvals", "ask_means_deny", switchForm(false), func(p *Policy) *bool { return &p.Approvals.AskMeansDeny },
 			"Refuse whatever would need an approval, for runs that nobody watches."),
+		scalar("approvals", "remember", switchForm(true), func(p *Policy) *bool { return &p.Approvals.Remember },
+			"A yes to a folder, host, port or unknown program holds for the rest of the agent's conversation."),
 		scalar("approvals", "ticket_ttl", never(durationForm()), func(p *Policy) *time.Duration { return &p.Approvals.TicketTTL },
 			"How long an ask waits for its approval."),
 	}

@@ -47,6 +47,8 @@ type Request struct {
 	// Mask is told each lent secret before the command has it, which may be while
 	// the command runs, and from another goroutine.
 	Mask func(name, value string)
+	// Ask, if set, may let a connection through to a host that is not granted.
+	Ask func(context.Context, egress.Target) bool
 }
 
 // A Kit is what one command gets.
@@ -94,7 +96,7 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 		Read: l.Read, Write: l.Write, Sockets: l.Sockets, Ports: l.Hosts.LoopbackPorts(),
 		unlent: func() map[string]egress.Hosts { return finder.Unlent(l, request.Grant.Credentials) },
 		proxy: egress.New(egress.Config{
-			Hosts: l.Hosts, Named: l.Named, Ports: request.HostPorts,
+			Hosts: l.Hosts, Named: l.Named, Ports: request.HostPorts, Ask: request.Ask,
 			Services: l.Services, Upstream: upstream, Learn: finder.Learner(l.Named, upstream),
 		}),
 	}

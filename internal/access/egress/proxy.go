@@ -41,6 +41,8 @@ type Config struct {
 	// Learn, if set, is asked about a host that is not in Hosts, and grants it
 	// by returning true. Its context ends when the proxy closes.
 	Learn func(context.Context, Target) bool
+	// Ask, if set, is the last to be asked about a host, and may wait for a person. A yes counts as one of Hosts.
+	Ask func(context.Context, Target) bool
 	// Services answer tunnels to names under ServiceDomain, keyed by first label.
 	Services map[string]Service
 	Upstream Upstream

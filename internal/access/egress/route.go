@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"time"
 )
 
@@ -40,11 +41,14 @@ func (p *Proxy) route(ctx context.Context, scheme, hostPort string) (*route, err
 		}
 	}
 	literal, err := netip.ParseAddr(t.Host)
-	isLiteral := err == nil
+	isLiteral, config := err == nil, p.config
 	switch {
 	case isMetadataName(t.Host) || isLiteral && reachOf(literal) == forbidden:
 		return nil, &Refusal{Target: t, Reason: "it is a link-local, metadata or reserved address"}
-	case !p.config.Hosts.Match(t) && (p.config.Learn == nil || !p.config.Learn(p.ctx, t)):
+	case config.Hosts.Match(t), config.Learn != nil && config.Learn(p.ctx, t):
+	case config.Ask != nil && config.Ask(ctx, t):
+		config.Hosts = append(slices.Clip(config.Hosts), t.String())
+	default:
 		return nil, &Refusal{Target: t, Reason: "it is not granted to this command", Grantable: true}
 	}
 
@@ -63,7 +67,7 @@ func (p *Proxy) route(ctx context.Context, scheme, hostPort string) (*route, err
 		}
 	}
 	var refusal *Refusal
-	if r.addresses, refusal = p.config.admit(t, answers, ownAddresses()); refusal != nil {
+	if r.addresses, refusal = config.admit(t, answers, ownAddresses()); refusal != nil {
 		return nil, refusal
 	}
 	return r, nil
