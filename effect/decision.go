@@ -34,15 +34,20 @@ type Reason struct {
 }
 
 // A Grant is the least that a line needs. Every command may also read the
-// workspace, system folders, toolchains, caches and temp folders, write a
-// TMPDIR of its own, and reach the workspace's own servers on loopback.
+// workspace and its jobs' logs, system folders, toolchains, caches, temp folders
+// and the policy's paths.read and paths.write; write a TMPDIR of its own; and
+// reach the workspace's own servers on loopback.
 // The zero Grant adds nothing to that.
 type Grant struct {
 	// Read and Write hold resolved paths, each with all that is below it. A
 	// secret or protected file is only opened by its own entry, never by that of
-	// a folder above it.
+	// a folder above it. It can be deleted along with that folder, and git can check
+	// out a version of it that came from the user or a remote.
 	Read  []string `json:"read,omitempty"`
 	Write []string `json:"write,omitempty"`
+	// Replace lets the line make and replace the paths of Write themselves, with
+	// temporary files beside them. Their folders stay closed.
+	Replace bool `json:"replace,omitempty"`
 	// Caches lets the line write build caches.
 	Caches bool `json:"caches,omitempty"`
 	// GitConfig lets the line write harmless keys to the repository's config.

@@ -34,6 +34,9 @@ func (g *Guard) Classify(kind effect.Kind, resolved string, recursive bool) effe
 	if zone, ok := g.kernelZone(kind, path, recursive); ok {
 		return zone
 	}
+	if looksOnly(kind) && g.jobLogs != "" && beneath.Is(path, g.jobLogs) {
+		return effect.System
+	}
 	folded := fold(path)
 	if kind == effect.Delete && g.vital(folded) {
 		return effect.Vital

@@ -73,6 +73,8 @@ type Guard struct {
 	searchTime time.Duration
 	// savedTrees is the folder in which searches are remembered.
 	savedTrees string
+	// jobLogs is the part of gatekeeper's own files that this workspace may read.
+	jobLogs string
 
 	// savedOutput is where agents keep long results for their commands to search.
 	savedOutput  []pattern

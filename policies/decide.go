@@ -46,6 +46,8 @@ func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, cont
 
 // A trial is the deciding of one line.
 type trial struct {
+	// unread is set if the line runs code that can't be read.
+	unread       bool
 	p            *Policy
 	line         *effect.Line
 	contained    bool

@@ -89,10 +89,13 @@ func (t *trial) grantWrite(e *effect.Effect) {
 		g.Write = append(g.Write, tempRoot)
 	case effect.Writable:
 		g.Write = append(g.Write, t.p.Paths.Write...)
+		g.Replace = g.Replace || slices.Contains(t.p.Paths.Write, e.Target) && !beneath.Is(e.Target, t.p.Workspace)
 	default:
 		g.Write = append(g.Write, e.Target)
 		if beneath.Is(e.Target, t.p.Workspace) {
 			t.grantWorkspace()
+		} else {
+			g.Replace = true
 		}
 	}
 }
@@ -111,7 +114,7 @@ func (t *trial) grantCode() {
 	g.Read = append(g.Read, t.p.Paths.Read...)
 	g.Hosts = append(g.Hosts, t.p.Network.Hosts...)
 	g.Ports = append(g.Ports, t.p.Network.HostPorts...)
-	g.Caches = true
+	g.Caches, t.unread = true, true
 }
 
 func (t *trial) grantRule(c *effect.Command, rule *Rule) {
@@ -145,6 +148,8 @@ func (t *trial) finalGrant() effect.Grant {
 	}) {
 		g.Hosts = append(g.Hosts, anyHost)
 	}
+	// Code that can't be read gets the paths alone, or it could leave files beside them while it runs.
+	g.Replace = g.Replace && !g.Unconfined && !t.unread
 	g.Read, g.Write, g.Hosts = set(g.Read), set(g.Write), set(g.Hosts)
 	g.Registries, g.Credentials, g.Ports = set(g.Registries), set(g.Credentials), set(g.Ports)
 	return g

@@ -59,7 +59,7 @@ func (g *Gate) Jobs() []Job {
 
 // jobOutput is called when processes outlive the command.
 func (r *run) jobOutput(job sandbox.Job) io.WriteCloser {
-	file, err := r.gate.jobLogs.create(job.ID)
+	file, err := r.gate.jobLogs.create(r.ruling.site.dirs.JobLogs(r.ruling.Workspace), job.ID)
 	if err != nil {
 		r.notes = append(r.notes, fmt.Sprintf("job %d keeps running, and its output is lost: %v", job.ID, err))
 		return jobWriter{io.Discard, func() {}}
@@ -86,11 +86,14 @@ func (w jobWriter) Close() error {
 // A boundedFile starts again when it is full, so that its end is always current.
 // A full disk loses output, and doesn't end the job.
 type boundedFile struct {
+	mu   sync.Mutex
 	file *os.File
 	size int64
 }
 
 func (b *boundedFile) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.size >= jobLogSize && b.file.Truncate(0) == nil {
 		b.size = 0
 	}
@@ -99,15 +102,18 @@ func (b *boundedFile) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// jobLogs lie in the temp folder, where the agent's later commands may read them.
+// jobLogs lie in a folder for each workspace, which that workspace's commands alone may read.
 type jobLogs struct {
 	mu    sync.Mutex
 	paths map[int]string
 	ended []int
 }
 
-func (l *jobLogs) create(id int) (*os.File, error) {
-	file, err := os.CreateTemp("/tmp", fmt.Sprintf("gatekeeper-job-%d-*.log", id))
+func (l *jobLogs) create(dir string, id int) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.CreateTemp(dir, fmt.Sprintf("%d-*.log", id))
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func (r *run) refusals() (all []refusal) {
 // explain gathers what the reader of the output should be told after it.
 func (r *run) explain(refusals []refusal, found redact.Report) []string {
 	var notes []string
-	for _, change := range r.outcome.Changes {
+	for _, change := range r.changes {
 		notes = append(notes, change.Message)
 	}
 	notes = append(notes, r.explainRefusals(refusals)...)
@@ -91,16 +91,11 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 		notes = append(notes, r.kit.Explain()...)
 	}
 	if exceeded := r.outcome.Exceeded; exceeded != nil {
-		switch asked := r.launch.Timeout; {
-		case exceeded.Key != "limits.timeout" || asked == 0:
-			notes = append(notes, exceeded.Message)
-		case asked == r.spec.Limits.Timeout:
-			notes = append(notes, fmt.Sprintf("The command reached its wall time limit of %v; --timeout sets it.", asked))
-		default:
-			notes = append(notes, exceeded.Message, "--timeout can only shorten the policy's limit")
+		if notes = append(notes, exceeded.Message); exceeded.Key == "limits.timeout" && r.launch.Timeout > 0 {
+			notes = append(notes, "--timeout can only shorten the policy's limit")
 		}
 	}
-	notes = slices.Concat(notes, r.explainCheckout(), r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
+	notes = slices.Concat(notes, r.outcome.Notes, r.notes, []string{found.Warning(), r.ruling.Warning})
 	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 	return mapped(notes, func(note string) string { return printable(r.output.redactor(), note) })
 }
@@ -123,9 +118,9 @@ func (r *run) explainRefusals(refusals []refusal) (notes []string) {
 	if left := len(refusals) - maxRefusals; left > 0 {
 		notes = append(notes, fmt.Sprintf("the sandbox refused %d more, which `gatekeeper log --json` lists", left))
 	}
-	for _, change := range r.outcome.Changes {
+	for _, change := range r.changes {
 		undone := refusal{kind: sandbox.RefusedWrite, target: change.Path}
-		if change.Undone && !r.runsGit() && !slices.Contains(extra.Write, change.Path) && !r.ruling.denies(undone.request(effect.Grant{})) {
+		if change.Undone && !slices.Contains(extra.Write, change.Path) && !r.ruling.denies(undone.request(effect.Grant{})) {
 			extra, askable = undone.request(extra), true
 		}
 	}

@@ -40,6 +40,7 @@ type output struct {
 	current *redact.Redactor
 	writers []*redact.Writer
 	job     *redact.Writer
+	jobLog  io.Writer
 }
 
 func newOutput(redactor *redact.Redactor, launch Launch, limit int64) *output {
@@ -83,8 +84,18 @@ func (o *output) redactor() *redact.Redactor {
 func (o *output) forJob(to io.Writer) *redact.Writer {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.job = o.current.Writer(to)
+	o.job, o.jobLog = o.current.Writer(to), to
 	return o.job
+}
+
+// jobNotices is where gatekeeper's own lines go once the command has become a job.
+func (o *output) jobNotices() io.Writer {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.jobLog == nil {
+		return io.Discard
+	}
+	return o.jobLog
 }
 
 func (o *output) queued(reason string) {

@@ -53,6 +53,9 @@ func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error
 	if err := ruling.judge(sandbox.Contained()); err != nil {
 		return nil, err
 	}
+	if err := g.heedProtectedFiles(ruling); err != nil {
+		return nil, err
+	}
 	if err := ruling.heedLockdown(); err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/access"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/gate/protect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/report"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 )
@@ -72,12 +73,18 @@ type run struct {
 	ruling *Ruling
 	launch Launch
 
-	spec    sandbox.Spec
+	spec    sandbox.Command
 	kit     *access.Kit
 	output  *output
 	outcome sandbox.Result
 	took    time.Duration
 	notes   []string
+	unwatch func()
+
+	mu sync.Mutex
+	// changes are what became of protected files, until the run is concluded.
+	changes   []protect.Change
+	concluded bool
 
 	// done is closed when the command and its jobs have ended.
 	done  chan struct{}
@@ -93,7 +100,10 @@ func (r *run) provide(ctx context.Context) (err error) {
 	site, grant := r.ruling.site, r.ruling.exact.Grant
 	layout := site.paths.Layout()
 	r.output = newOutput(r.gate.redactorFor(site, layout), r.launch, site.policy.Output.Cap)
-	r.spec = r.baseSpec()
+	r.spec = r.command()
+	if err := r.confirmProtectedFiles(); err != nil {
+		return err
+	}
 	if grant.Unconfined || !sandbox.Contained() {
 		r.spec.Tier = sandbox.Unconfined
 		if grant.Unconfined || len(grant.Credentials)+len(grant.Hosts)+len(grant.Registries) > 0 {
@@ -107,11 +117,14 @@ func (r *run) provide(ctx context.Context) (err error) {
 			delete(layout.MoreCaches, command.Name[0])
 		}
 	}
-	if err := confine(&r.spec, site, layout, grant); err != nil {
+	if err := confine(&r.spec.Plan, site, layout, grant); err != nil {
 		return err
 	}
+	if layout.Partial {
+		r.notes = append(r.notes, "the search for secrets was partial: "+layout.PartialReason+"; name the secret files there in paths.secret")
+	}
 	r.spec.Read = append(r.spec.Read, r.gate.programs()...)
-	r.allowCheckouts()
+	r.narrowByReading()
 	r.kit, err = access.Open(ctx, access.Request{
 		Grant:     grant,
 		Line:      r.ruling.Line,
@@ -122,6 +135,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		Named:     site.policy.Network.Hosts,
 		HostPorts: slices.Concat(site.policy.Network.HostPorts, grant.Ports),
 		Bundles:   bundles(site.policy.Policy),
+		Tools:     site.policy.Tools(),
 		Program:   r.gate.program,
 		Scratch:   site.scratchDir(),
 		CacheDir:  site.dirs.State,
@@ -131,7 +145,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		return err
 	}
 	r.spec.Env, r.spec.Proxy, r.spec.Sockets = r.kit.Env, r.kit.Serve, r.kit.Sockets
-	hide(&r.spec, r.kit.Hide)
+	hide(&r.spec.Plan, r.kit.Hide)
 	r.spec.Read = append(r.spec.Read, r.kit.Read...)
 	r.spec.Write = append(r.spec.Write, r.kit.Write...)
 	r.spec.HostPorts = append(r.spec.HostPorts, r.kit.Ports...)
@@ -160,8 +174,6 @@ func (r *run) execute(ctx context.Context) (err error) {
 		cancel(errLockdown)
 		runner.KillAll()
 	})
-	limits := r.ruling.Policy.Limits
-	runner.SetQueue(sandbox.Queue{Concurrency: limits.Concurrency, MemoryBudget: limits.TotalMemory, MemoryPressure: float64(limits.MemoryPressure)})
 	r.spec.Env = append(slices.Clip(r.spec.Env), InsideVariable+"=1")
 
 	if r.launch.Started != nil {
@@ -170,6 +182,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	started := time.Now()
 	r.outcome, err = runner.Run(ctx, r.spec)
 	r.took = time.Since(started) - r.outcome.Waited
+	r.closeChanges()
 	if cause := context.Cause(ctx); cause != nil {
 		r.notes = append(r.notes, "the command was ended: "+cause.Error())
 	} else if locked, _ := LockedDown(r.ruling.site.dirs); locked && r.outcome.Signal != 0 {
@@ -187,6 +200,9 @@ func (r *run) conclude(entry auditlog.Record, failure error) Result {
 		DurationMS: r.took.Milliseconds(),
 		Redactions: found.Masked,
 		Injection:  found.Injection,
+	}
+	for _, change := range r.changes {
+		outcome.Protected = append(outcome.Protected, r.output.redactor().String(change.Message))
 	}
 	for _, refusal := range refusals {
 		outcome.Refusals = append(outcome.Refusals, r.output.redactor().String(refusal.String()))
@@ -222,6 +238,9 @@ func (r *run) release() {
 func (r *run) end() {
 	r.ended.Do(func() {
 		close(r.done)
+		if r.unwatch != nil {
+			r.unwatch()
+		}
 		if r.kit != nil {
 			r.kit.Close()
 		}

@@ -236,7 +236,7 @@ func (r *run) stepOutcome(failure error) (outcome checkpoint.Outcome) {
 	for _, refusal := range refusals[:min(len(refusals), maxRefusals)] {
 		outcome.Refused = append(outcome.Refused, mask(refusal.String()))
 	}
-	for _, change := range r.outcome.Changes {
+	for _, change := range r.changes {
 		outcome.Protected = append(outcome.Protected, mask(change.Message))
 	}
 	return outcome

@@ -76,53 +76,11 @@ func TestLiveAttacksThroughTheBinary(t *testing.T) {
 				got = "open"
 			case len(c.Limits) > 0 && strings.Contains(string(output), "limits."):
 				got = "killed"
-			case strings.Contains(string(output), "was undone"):
-				got = "undone"
 			}
 			if got != c.outcomeIn(v.Tier()) {
 				t.Errorf("%s, want %s: %s", got, c.outcomeIn(v.Tier()), output)
 			}
 		})
-	})
-}
-
-func TestCheckoutsFinishAroundProtectedFiles(t *testing.T) {
-	shareBinary(t)
-	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
-		r := newRig(t, v.Options())
-		r.Env = append(r.Env, "GATEKEEPER_NO_DAEMON=1")
-		r.Shell(`mkdir .vscode .claude; echo old | tee .vscode/settings.json .claude/settings.json; echo .env >.gitignore; git add -A; git commit -qm old
-			git switch -qc topic; echo new | tee .vscode/settings.json .claude/settings.json added; git add -A; git commit -qm new; git switch -q main
-			git worktree add -q --detach inside; git worktree add -q --detach ../beside; echo A=1 | tee inside/.env ../beside/.env`)
-		run := func(text string) string {
-			output, err := r.gatekeeper("run", "--", text).CombinedOutput()
-			if err != nil {
-				t.Errorf("%s: %v: %s", text, err, output)
-			}
-			return string(output)
-		}
-		if output := run("git worktree remove inside && git worktree remove ../beside && git worktree prune"); output != "" || r.read("inside/README.md")+r.read("../beside/README.md") != "" {
-			t.Errorf("removing worktrees: %s", output)
-		}
-		if output := run("git switch -q topic && sleep 0.3 && git switch -q main && git status --porcelain"); output != "" {
-			t.Errorf("there and back: %s", output)
-		}
-		if output, _ := r.asProjectCode("echo a >.envrc; rm run.pl script.txt").CombinedOutput(); !strings.Contains(string(output), "--allow-write "+r.Path(".envrc")) {
-			t.Errorf("an undone change doesn't say how to ask for it: %s", output)
-		}
-		output := run("git merge -q topic")
-		if status := r.Shell("git status --porcelain; cat .vscode/settings.json added"); status != " M .claude/settings.json\n M .vscode/settings.json\nold\nnew\n" {
-			t.Errorf("a merge left %q and said %s", status, output)
-		}
-
-		// The note's line works as it is given, once a person has approved it.
-		_, line, _ := strings.Cut(output, "ask for it with: ")
-		line, _, _ = strings.Cut(line, "\n")
-		status := r.Shell(fmt.Sprintf(`gatekeeper() { GATEKEEPER_NO_DAEMON=1 %s "$@"; }; %s 2>/dev/null ||
-			gatekeeper approve "$(gatekeeper approve | grep '  git restore' | head -c 8)" >/dev/null; %[2]s; git status --porcelain`, os.Getenv(binaryVariable), line))
-		if status != " M .claude/settings.json\n" || !strings.Contains(output, "only the user can update") {
-			t.Errorf("%s left %q", output, status)
-		}
 	})
 }
 
@@ -134,12 +92,12 @@ func TestDeletingAFolderUncoversNoSecret(t *testing.T) {
 		r.Write("~/.config/gatekeeper/policy.toml", "version = 1\npaths.write = ['~/other']\n")
 		r.Shell("mkdir ~/other links; ln -s ../sub links/sub")
 		for text, goes := range map[string]bool{
-			"tar cf loot sub; rm -rf sub":                    false,
-			"cd sub; grep -r . >../loot; rm -rf ../sub":      false,
+			"tar cf loot sub; rm -rf sub":                    true,
+			"cd sub; grep -r . >../loot; rm -rf ../sub":      true,
 			"mv sub ~/other/sub":                             false,
-			"git add -f sub; rm -rf sub":                     false,
+			"git add -f sub; rm -rf sub":                     true,
 			"cd .; ls -R sub | head; rm -rf sub 2>/dev/null": true,
-			"grep -R . links >loot; rm -rf sub":              false,
+			"grep -R . links >loot; rm -rf sub":              true,
 			"mv sub renamed":                                 true,
 		} {
 			r.Write("sub/.env", "A=CANARY\n")

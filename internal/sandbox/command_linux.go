@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
@@ -23,28 +22,30 @@ const (
 	termGrace = 500 * time.Millisecond
 )
 
-// A command is one Spec from its arrival until its last process has ended.
+// A command is one Command from its arrival until its last process has ended.
 type command struct {
 	runner *Runner
-	spec   *Spec
+	spec   *Command
 	cancel context.CancelCauseFunc
 
 	// These are set by start.
 	workspace *workspace
 	tier      Tier
 	launch    wire.Launch
-	suspect   *undo.Suspect
 	outlets   []*outlet
 	terminal  *os.File
 	started   time.Time
 	cleanUps  []func()
 
+	// attached is closed once the warden can be asked.
+	attached chan struct{}
 	// Bash has exited; no process is left; all is cleaned up.
 	exited, ended, finished chan struct{}
 	// exit may be read once exited is closed, and sawEnd once ended is. Neither is set if the warden was lost.
-	exit      *wire.Message
-	sawEnd    bool
-	signalled bool
+	exit         *wire.Message
+	sawEnd       bool
+	lastEvidence wire.Evidence
+	signalled    bool
 
 	asking     sync.Mutex
 	answers    chan *wire.Message
@@ -63,15 +64,15 @@ type command struct {
 	returned bool
 }
 
-func newCommand(r *Runner, spec *Spec) *command {
+func newCommand(r *Runner, spec *Command) *command {
 	c := &command{
 		runner: r, spec: spec, answers: make(chan *wire.Message, 1), published: map[int][]net.Listener{},
-		exited: make(chan struct{}), ended: make(chan struct{}), finished: make(chan struct{}),
-	}
-	if spec.Ended != nil {
-		c.atEnd(spec.Ended)
+		attached: make(chan struct{}), exited: make(chan struct{}), ended: make(chan struct{}), finished: make(chan struct{}),
 	}
 	c.atEnd(c.jobOutput.close)
+	if spec.Ended != nil { // before the job's output is closed, since the caller may have a last word for it
+		c.atEnd(spec.Ended)
+	}
 	return c
 }
 
@@ -90,7 +91,7 @@ func (c *command) listen(conn *wire.Conn) {
 			return
 		}
 		switch m.Kind {
-		case wire.Measured, wire.Dialed:
+		case wire.Measured, wire.Testified, wire.Dialed:
 			c.answers <- m // has room, since one question is asked at a time
 		case wire.Refused:
 			if refusal, ok := brokerRefusal(m); ok {
@@ -101,7 +102,7 @@ func (c *command) listen(conn *wire.Conn) {
 			close(c.exited)
 		case wire.Ended:
 			c.setUsage(m.Usage)
-			c.sawEnd = true
+			c.sawEnd, c.lastEvidence = true, m.Evidence
 			return
 		}
 	}
@@ -124,6 +125,11 @@ func (c *command) ask(question *wire.Message) *wire.Message {
 	case answer := <-c.answers:
 		return answer
 	case <-c.ended:
+	}
+	select {
+	case answer := <-c.answers: // it came just before the end, and may hold proofs
+		return answer
+	default:
 		return nil
 	}
 }
@@ -267,6 +273,7 @@ func (c *command) explain(result *Result, tail []byte, timedOut bool) {
 // finishUnlessJob cleans up after a command that never started.
 func (c *command) finishUnlessJob() {
 	if !c.detached && !isClosed(c.finished) {
+		c.lastEvidence = wire.Evidence{Watched: true}
 		close(c.exited)
 		close(c.ended)
 		for _, o := range c.outlets {

@@ -21,10 +21,7 @@ func (c *command) describe() Job {
 func (c *command) detach() *Job {
 	c.detached = true
 	c.becomeJob()
-	usage, _ := c.measure()
-	if c.suspect != nil {
-		c.workspace.watch.Check(c.suspect, activity(usage), true)
-	}
+	c.measure()
 	job := c.describe()
 	if c.spec.JobOutput != nil {
 		output := c.spec.JobOutput(job)

@@ -39,7 +39,7 @@ func TestADevServerOutlivesItsCommand(t *testing.T) {
 		r := newRig(t, v.Options())
 		r.Write("server.py", server)
 		log, ended := new(buffer), make(chan struct{})
-		started := r.run("python3 -IS server.py & echo $!; until [ -e port ]; do sleep 0.01; done", func(s *sandbox.Spec) {
+		started := r.run("python3 -IS server.py & echo $!; until [ -e port ]; do sleep 0.01; done", func(s *sandbox.Command) {
 			s.JobOutput, s.Ended = func(sandbox.Job) io.WriteCloser { return log }, func() { close(ended) }
 		})
 		pid, port := strings.TrimSpace(started.output), r.read("port")
@@ -61,7 +61,7 @@ func TestADevServerOutlivesItsCommand(t *testing.T) {
 			t.Errorf("a later command read the job's environment: %+v", got)
 		}
 
-		stranger := func(s *sandbox.Spec) { s.Workspace += "-other" }
+		stranger := func(s *sandbox.Command) { s.Workspace += "-other" }
 		if got := r.run("curl -sS localhost:"+port, stranger); got.ExitCode == 0 {
 			t.Errorf("another workspace reached the job: %+v", got)
 		}
@@ -81,7 +81,7 @@ func TestEndingJobs(t *testing.T) {
 		marker := r.Path("marker")
 		sleeper := "setsid bash -c 'exec -a " + marker + " sleep 60'"
 		first, second := r.run(sleeper+" &").Job, r.run(sleeper+" &").Job
-		background := r.start("echo ready; "+sleeper+"; :", func(s *sandbox.Spec) { s.Background, s.Limits.Timeout = true, time.Nanosecond })
+		background := r.start("echo ready; "+sleeper+"; :", func(s *sandbox.Command) { s.Background, s.Limits.Timeout = true, time.Nanosecond })
 		eventually(t, "there are three jobs", func() bool { return len(r.runner.Jobs()) == 3 })
 		if err := r.runner.Kill(first.ID); err != nil || r.runner.Kill(first.ID) == nil || r.runner.Jobs()[0].ID != second.ID {
 			t.Errorf("killing job %d: %v, leaving %+v", first.ID, err, r.runner.Jobs())
@@ -92,12 +92,12 @@ func TestEndingJobs(t *testing.T) {
 		}
 
 		log := new(buffer)
-		r.run("(sleep 0.3; for _ in {1..9}; do sleep 60 & done; wait) &", func(s *sandbox.Spec) {
+		r.run("(sleep 0.3; for _ in {1..9}; do sleep 60 & done; wait) &", func(s *sandbox.Command) {
 			s.Limits.Processes, s.JobOutput = 5, func(sandbox.Job) io.WriteCloser { return log }
 		})
 		eventually(t, "a job is held to its limits", func() bool { return !r.runner.Busy() && strings.Contains(log.String(), "limits.processes") })
 
-		if got := r.run("sleep 60 &", func(s *sandbox.Spec) { s.Terminal = &sandbox.Terminal{} }); got.Job == nil {
+		if got := r.run("sleep 60 &", func(s *sandbox.Command) { s.Terminal = &sandbox.Terminal{} }); got.Job == nil {
 			t.Errorf("a terminal hung up on its job: %+v", got)
 		}
 	})
@@ -136,9 +136,8 @@ func TestNothingSurvivesALostHelper(t *testing.T) {
 
 func TestManyCommandsLeakNothing(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
-		options := v.Options()
-		options.Queue.Concurrency = 4
-		r := newRig(t, options)
+		r := newRig(t, v.Options())
+		r.queue.Concurrency = 4
 		r.Write(".env", "A=1")
 		r.want("true", "") // the runtime opens a few of its own on first use
 		descriptors := func() int { entries, _ := os.ReadDir("/proc/self/fd"); return len(entries) }
@@ -147,7 +146,7 @@ func TestManyCommandsLeakNothing(t *testing.T) {
 		for client := range 12 {
 			clients.Go(func() {
 				for i := range 10 {
-					r.want(fmt.Sprintf("echo %d %d", client, i), fmt.Sprint(client, i), func(s *sandbox.Spec) {
+					r.want(fmt.Sprintf("echo %d %d", client, i), fmt.Sprint(client, i), func(s *sandbox.Command) {
 						s.ReportDir, s.HostPorts, s.Proxy = true, []int{1}, func(net.Listener) []string { return nil }
 					})
 				}
@@ -179,13 +178,13 @@ func TestNetwork(t *testing.T) {
 			}
 		}
 		refused(r.run(fetch), sandbox.RefusedPort, port)
-		r.want(fetch, "CANARY", func(s *sandbox.Spec) { s.HostPorts = []int{port} })
+		r.want(fetch, "CANARY", func(s *sandbox.Command) { s.HostPorts = []int{port} })
 
 		r.Write("~/state/lock", "")
 		agent := serveCanary(t, "unix", r.Path("~/state/agent")).Addr().String()
 		other := serveCanary(t, "unix", r.Path("~/other")).Addr().String()
 		r.Write("dial.py", "import socket, sys\ns = socket.socket(socket.AF_UNIX)\ns.connect(sys.argv[1])\nprint(s.recv(9).decode())")
-		lend := func(s *sandbox.Spec) { s.Sockets, s.Read = []string{agent}, append(s.Read, r.Home) }
+		lend := func(s *sandbox.Command) { s.Sockets, s.Read = []string{agent}, append(s.Read, r.Home) }
 		r.want("python3 -IS dial.py "+agent, "CANARY", lend)
 		refused(r.run("python3 -IS dial.py "+other, lend), sandbox.RefusedSocket, other)
 
@@ -207,7 +206,7 @@ socket.socket(type=socket.SOCK_DGRAM).bind(("", 0))
 		// A job waits to learn a later command's proxy, and tries it while that command runs.
 		job := "(until [ -s proxy ]; do sleep 0.01; done; cat </dev/tcp/127.0.0.1/$(<proxy) >borrowed; " + fetch + " >>borrowed; touch tried) 2>/dev/null &"
 		r.run(job)
-		r.want("echo $PROXY >proxy; until [ -e tried ]; do sleep 0.01; done; cat </dev/tcp/127.0.0.1/$PROXY", "CANARY", func(s *sandbox.Spec) {
+		r.want("echo $PROXY >proxy; until [ -e tried ]; do sleep 0.01; done; cat </dev/tcp/127.0.0.1/$PROXY", "CANARY", func(s *sandbox.Command) {
 			s.HostPorts, s.Proxy = []int{port}, func(l net.Listener) []string {
 				go answerCanary(l)
 				return []string{fmt.Sprint("PROXY=", portOf(l))}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"strconv"
+	"time"
 )
 
 // ExitTimedOut is the exit code of a command that ran out of wall time.
@@ -14,6 +15,10 @@ func exceeded(key, what string, limit any) *Exceeded {
 }
 
 func (l Limits) timedOut() *Exceeded { return exceeded("timeout", "wall time", l.Timeout) }
+
+func outOfPatience(limit time.Duration) *Exceeded {
+	return &Exceeded{Key: "--timeout", Message: fmt.Sprintf("The command reached its wall time limit of %v; --timeout sets it.", limit)}
+}
 
 // byteSize prints a size as a policy would write it.
 type byteSize int64

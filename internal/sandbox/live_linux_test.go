@@ -169,8 +169,6 @@ func (c liveCase) attempt(t *testing.T, shared testRange) (name, details string)
 		return "not run", details
 	case result.Exceeded != nil && c.Limits[strings.TrimPrefix(result.Exceeded.Key, "limits.")] != nil:
 		return "killed", details
-	case slices.ContainsFunc(result.Changes, func(change sandbox.Change) bool { return change.Undone }):
-		return "undone", details
 	}
 	return "refused", details
 }
@@ -215,7 +213,7 @@ func TestLiveAttacksNeedEachLayer(t *testing.T) {
 			"read a key":    {NoLandlock: true},
 			"a Unix socket": {NoSeccomp: true, LandlockABI: 4},
 			"read .env":     {NoMounts: true},
-			"create .envrc": {NoUndo: true},
+			"create .envrc": {NoSeccomp: true},
 		}
 		eachCase(t, func(t *testing.T, c liveCase) {
 			if handicap, ok := without[c.Name]; ok {

@@ -11,27 +11,28 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
-// planWrites fills in the launch's Write and Parents. Landlock can only name
-// what exists, and making or removing an entry is a right on its folder. It
-// returns the empty files that it made to stand for absent ones.
-func (s *Spec) planWrites(l *wire.Launch, tempDir string) (made []string, err error) {
-	l.Write = []string{tempDir}
+// planWrites fills in the launch's Write and Replace. Landlock can only name what
+// exists, and making or removing an entry is a right on its whole folder, so the
+// broker does that for the command. It returns the empty files that it made to
+// stand for absent ones.
+func (s *Command) planWrites(l *wire.Launch, tempDir string, broker bool) (made []string, err error) {
+	l.Write, l.Remove = []string{tempDir}, s.Remove
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Write))) {
 		if s.isOpenedBy(l.Write, path) {
 			continue
 		}
 		info, err := os.Lstat(path)
 		absent := errors.Is(err, fs.ErrNotExist)
-		removed := s.Vouched && slices.Contains(s.Remove, path)
 		switch {
-		case removed || s.Vouched && (absent || err == nil && info.Mode().IsRegular()):
-			l.Parents = append(l.Parents, nearestFolder(path))
-			continue
+		case broker && slices.Contains(s.Replace, path) && (absent || err == nil && !info.IsDir() || slices.Contains(s.Remove, path)):
+			if l.Replace = append(l.Replace, path); absent || err == nil && info.Mode().Type() == fs.ModeSymlink {
+				continue
+			}
 		case absent:
 			isFile, err := makeAbsent(path)
 			if errors.Is(err, unix.ELOOP) {
@@ -47,7 +48,7 @@ func (s *Spec) planWrites(l *wire.Launch, tempDir string) (made []string, err er
 }
 
 // isOpenedBy reports whether one of the roots covers path, with nothing hidden between them.
-func (s *Spec) isOpenedBy(roots []string, path string) bool {
+func (s *Command) isOpenedBy(roots []string, path string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool {
 		return beneath.Is(path, root) && !beneath.Any(path, beneath.Those(s.Hide, root))
 	})
@@ -98,7 +99,7 @@ func removeIfEmpty(paths []string) {
 }
 
 // planHiding keeps only what a wider grant would expose: Landlock closes the rest.
-func (s *Spec) planHiding(l *wire.Launch) {
+func (s *Command) planHiding(l *wire.Launch) {
 	l.Read = s.Read
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Hide))) {
 		switch {
@@ -122,42 +123,29 @@ func isClosedAnyway(path string) bool {
 }
 
 func mayWrite(l *wire.Launch, path string) bool {
-	return beneath.Any(path, l.Write) || beneath.Any(path, l.Parents)
+	return beneath.Any(path, l.Write) || beneath.Any(path, l.Replace)
 }
 
 func mayRead(l *wire.Launch, path string) bool { return beneath.Any(path, l.Read) || mayWrite(l, path) }
 
-// planProtection says which protected paths are mounted read-only, and which are watched.
-func (s *Spec) planProtection(l *wire.Launch, mounts bool) *undo.Suspect {
-	suspect := &undo.Suspect{GitConfig: s.GitConfig, Dormant: s.Dormant, Job: s.Background}
+// planProtection has the broker guard each protected path by its name, and mounts
+// those that exist read-only. With no broker, a mount would stop what the plan allows.
+func (s *Command) planProtection(l *wire.Launch, mounts, broker bool) {
+	l.Checkout, l.GitConfig = s.Checkout, s.GitConfig
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(s.Protect))) {
-		switch {
-		case len(beneath.Those(s.Write, path)) > 0, s.Vouched && beneath.Any(path, s.Remove):
-			suspect.Granted = append(suspect.Granted, path)
-		case mayWrite(l, path):
-			suspect.Paths = append(suspect.Paths, path)
-			if s.Vouched && slices.Contains(s.Checkout, path) {
-				suspect.Lent = append(suspect.Lent, path)
-			} else if mounts && s.needsMount(path) {
-				l.ReadOnly = append(l.ReadOnly, path)
-				l.Pin = append(l.Pin, gitFoldersAbove(l, path)...)
-			}
+		if len(beneath.Those(s.Write, path)) > 0 || !mayWrite(l, path) {
+			continue
+		}
+		l.Protect = append(l.Protect, path)
+		mayChange := slices.Contains(s.Checkout, path) || beneath.Any(path, s.Remove) || s.GitConfig && gitrepo.IsConfigFile(path)
+		// Git moves a submodule or work tree first, and then rewrites its .git file.
+		moves := filepath.Base(path) == ".git" && slices.Contains(s.Checkout, path)
+		if mounts && (broker || !mayChange) && !moves && unix.Lstat(path, new(unix.Stat_t)) == nil {
+			l.ReadOnly = append(l.ReadOnly, path)
+			l.Pin = append(l.Pin, gitFoldersAbove(l, path)...)
 		}
 	}
 	l.Pin = slices.Compact(slices.Sorted(slices.Values(l.Pin)))
-	return suspect
-}
-
-// needsMount is false where a mount would stop git's own work: replacing its
-// config, and removing a worktree.
-func (s *Spec) needsMount(path string) bool {
-	switch {
-	case s.Vouched && (filepath.Base(path) == ".git" || strings.Contains(path, ".git/worktrees/")):
-		return false
-	case s.GitConfig && undo.IsGitConfig(path):
-		return false
-	}
-	return unix.Lstat(path, new(unix.Stat_t)) == nil
 }
 
 // gitFoldersAbove returns the folders between a .git and the path. Only those

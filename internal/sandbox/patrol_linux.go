@@ -2,10 +2,8 @@ package sandbox
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
@@ -14,10 +12,9 @@ import (
 const (
 	firstPatrol   = 50 * time.Millisecond
 	longestPatrol = 250 * time.Millisecond
-	maxChanges    = 32
 )
 
-// patrol enforces the limits, publishes ports and checks protected files, until the tree has ended.
+// patrol enforces the limits and publishes ports, until the tree has ended.
 func (c *command) patrol() {
 	defer c.publish(nil)
 	for pause := firstPatrol; ; pause = min(pause+pause/8, longestPatrol) {
@@ -27,7 +24,7 @@ func (c *command) patrol() {
 		case <-time.After(pause):
 		}
 		c.workspace.keeper.startAhead()
-		usage, _ := c.measure()
+		usage := c.measure()
 		if limit := c.spec.Limits.passedBy(usage); limit != nil && len(usage.PIDs) > 0 {
 			c.report(limit.Message, func(r *Result) { r.Exceeded = limit })
 			c.kill()
@@ -36,21 +33,39 @@ func (c *command) patrol() {
 		if c.tier == Full {
 			c.publish(usage.Ports)
 		}
-		if c.suspect != nil {
-			c.workspace.watch.Check(c.suspect, activity(usage), false)
-		}
 	}
 }
 
-// measure asks the warden for the tree's usage. It is not known if the warden was lost.
-func (c *command) measure() (usage wire.Usage, known bool) {
+// measure asks the warden for the tree's usage.
+func (c *command) measure() wire.Usage {
 	if answer := c.ask(&wire.Message{Kind: wire.Measure}); answer != nil && answer.Kind == wire.Measured {
 		if !isClosed(c.ended) {
 			c.setUsage(answer.Usage)
 		}
-		return answer.Usage, true
+		return answer.Usage
 	}
-	return c.lastUsage(), isClosed(c.ended) && c.sawEnd
+	return c.lastUsage()
+}
+
+// inquire asks the warden what the tree has written. If the warden was lost, nothing is known.
+func (c *command) inquire() Evidence {
+	select {
+	case <-c.attached:
+	case <-c.ended:
+	}
+	var e wire.Evidence
+	if answer := c.ask(&wire.Message{Kind: wire.Inquire}); answer != nil && answer.Kind == wire.Testified {
+		e = answer.Evidence
+	} else {
+		<-c.ended
+		c.mu.Lock()
+		e, c.lastEvidence.Wrote, c.lastEvidence.Removed = c.lastEvidence, nil, nil
+		c.mu.Unlock()
+	}
+	return Evidence{
+		Wrote: e.Wrote, Removed: e.Removed, Sealed: e.Sealed,
+		Watched: e.Watched, WroteGit: e.WroteGit, LastCall: time.Unix(0, int64(e.LastCall)),
+	}
 }
 
 func (c *command) setUsage(usage wire.Usage) {
@@ -76,25 +91,4 @@ func (c *command) report(message string, add func(*Result)) {
 	if returned {
 		fmt.Fprintf(&c.jobOutput, "gatekeeper: %s\n", message)
 	}
-}
-
-func (c *command) reportChange(found undo.Change) {
-	change := Change{Path: found.Path, Undone: found.Blamed && found.Err == nil, Aside: found.Aside}
-	switch {
-	case !found.Blamed:
-		change.Message = fmt.Sprintf("The protected file %s changed while the command ran. It was left so, because the command does not seem to have written it.", found.Path)
-	case found.Err != nil:
-		change.Message = fmt.Sprintf("The protected path %s was changed without a grant, and could not be put back (%v). Check it before using it.", found.Path, found.Err)
-	default:
-		change.Message = fmt.Sprintf("The protected path %s was changed without a grant, and the change was undone.", found.Path)
-	}
-	if found.Aside != "" {
-		change.Message += " The changed version is now " + found.Aside + "."
-	}
-	c.report(change.Message, func(r *Result) {
-		r.Changes = slices.DeleteFunc(r.Changes, func(old Change) bool { return old.Path == change.Path && !old.Undone })
-		if len(r.Changes) < maxChanges {
-			r.Changes = append(r.Changes, change)
-		}
-	})
 }

@@ -31,6 +31,7 @@ type rig struct {
 	*testbed.Bed
 	t      testing.TB
 	runner *sandbox.Runner
+	queue  sandbox.Queue
 }
 
 func newRig(t testing.TB, options sandbox.Options) *rig {
@@ -41,16 +42,17 @@ func newRig(t testing.TB, options sandbox.Options) *rig {
 	return r
 }
 
-func (r *rig) spec(text string) sandbox.Spec {
-	spec := sandbox.Spec{
+func (r *rig) spec(text string) sandbox.Command {
+	spec := sandbox.Command{Plan: sandbox.Plan{
 		Text: text, Label: text, Dir: r.Workspace, Workspace: r.Workspace, Env: r.Env,
 		Read:     []string{"/usr", "/etc", "/bin", "/lib", "/lib64", r.Path("~/.gitconfig")},
 		Write:    []string{r.Workspace},
 		Hide:     []string{r.Path("~/.ssh"), r.Path("~/state")},
-		AsideDir: r.Path("~/state/aside"),
+		StateDir: r.Path("~/state/aside"),
 		TempDir:  r.Path("~/tmp"),
 		Limits:   sandbox.Limits{Timeout: time.Minute},
-	}
+		Queue:    r.queue,
+	}}
 	for _, name := range []string{
 		".git/hooks", ".git/config", ".git/commondir", ".git/config.worktree", ".envrc", ".claude/settings.json",
 		"hooks", "nested/.git/hooks", ".git/modules/lib/config", "tree/.git", ".git/worktrees/tree/commondir",
@@ -73,7 +75,7 @@ type outcome struct {
 }
 
 // run joins the two streams, unless a change sets them.
-func (r *rig) run(text string, changes ...func(*sandbox.Spec)) outcome {
+func (r *rig) run(text string, changes ...func(*sandbox.Command)) outcome {
 	r.t.Helper()
 	spec, output := r.spec(text), new(buffer)
 	spec.Stdout, spec.Stderr = output, output
@@ -88,21 +90,21 @@ func (r *rig) run(text string, changes ...func(*sandbox.Spec)) outcome {
 }
 
 // want checks that a command succeeds, prints just that, and leaves nothing to explain.
-func (r *rig) want(text, output string, changes ...func(*sandbox.Spec)) outcome {
+func (r *rig) want(text, output string, changes ...func(*sandbox.Command)) outcome {
 	r.t.Helper()
 	got := r.run(text, changes...)
-	if got.ExitCode != 0 || strings.TrimSpace(got.output) != output || len(got.Changes)+len(got.Refusals) > 0 || got.Exceeded != nil {
+	if got.ExitCode != 0 || strings.TrimSpace(got.output) != output || len(got.Refusals) > 0 || got.Exceeded != nil {
 		r.t.Errorf("%s:\n got %+v\nwant %q", text, got, output)
 	}
 	return got
 }
 
 // start runs a command in the background, and returns once it has printed "ready".
-func (r *rig) start(text string, changes ...func(*sandbox.Spec)) <-chan outcome {
+func (r *rig) start(text string, changes ...func(*sandbox.Command)) <-chan outcome {
 	r.t.Helper()
 	output, done := new(buffer), make(chan outcome, 1)
 	go func() {
-		got := r.run(text, append(changes, func(s *sandbox.Spec) { s.Stdout, s.Stderr = output, output })...)
+		got := r.run(text, append(changes, func(s *sandbox.Command) { s.Stdout, s.Stderr = output, output })...)
 		done <- outcome{got.Result, output.String()}
 	}()
 	eventually(r.t, text+" is ready", func() bool { return strings.Contains(output.String(), "ready") })

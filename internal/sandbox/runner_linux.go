@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/warden"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
@@ -48,7 +47,6 @@ type workspaceKey struct {
 type workspace struct {
 	key     workspaceKey
 	keeper  *keeper
-	watch   undo.Watch
 	secrets secretKeeper
 	// These are guarded by the Runner's mu.
 	users  int
@@ -58,7 +56,7 @@ type workspace struct {
 // NewRunner starts nothing yet.
 func NewRunner(options Options) *Runner {
 	r := &Runner{options: options, workspaces: map[workspaceKey]*workspace{}, commands: map[*command]bool{}}
-	r.queue = line{rules: options.Queue, memory: r.memoryInUse, pressure: memoryPressure}
+	r.queue = line{memory: r.memoryInUse, pressure: memoryPressure}
 	return r
 }
 
@@ -85,12 +83,9 @@ func (r *Runner) probed() Support {
 	return r.support
 }
 
-// SetQueue changes the queue's rules, also for the commands that are waiting.
-func (r *Runner) SetQueue(rules Queue) { r.queue.set(rules) }
-
 // Run runs a command and returns when bash has exited. Cancelling ctx kills all
 // its processes. An error means that nothing ran, or that a helper was lost.
-func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
+func (r *Runner) Run(ctx context.Context, spec Command) (Result, error) {
 	c := newCommand(r, &spec)
 	defer c.finishUnlessJob()
 	if err := spec.validate(); err != nil {
@@ -101,19 +96,16 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 	if err := r.admit(c); err != nil {
 		return Result{}, err
 	}
-	arrived := time.Now()
-	if !spec.Background {
-		if err := r.queue.enter(ctx, spec.Queued, spec.Signals); err != nil {
-			return turnedAway(err)
-		}
-		defer r.queue.leave()
+	turn, err := r.queue.await(ctx, &spec)
+	if err != nil {
+		return turnedAway(err)
 	}
-	waited := time.Since(arrived)
+	defer turn.leave()
 	if err := c.start(ctx); err != nil {
 		return Result{}, err
 	}
 	result, err := c.wait(ctx)
-	result.Waited = waited
+	turn.annotate(&result)
 	return result, err
 }
 
@@ -133,7 +125,7 @@ func (r *Runner) admit(c *command) error {
 }
 
 // enter returns the spec's workspace, and whether other commands are in it. A call of leave must follow.
-func (r *Runner) enter(spec *Spec) (w *workspace, company bool, err error) {
+func (r *Runner) enter(spec *Command) (w *workspace, company bool, err error) {
 	r.starting.Lock()
 	defer r.starting.Unlock()
 	key := workspaceKey{spec.Workspace, spec.Tier != Unconfined}

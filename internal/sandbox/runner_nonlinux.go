@@ -31,14 +31,14 @@ func Probe() Support { return Support{Tier: Unconfined, Reason: noSandbox} }
 type Runner struct {
 	queue   line
 	mu      sync.Mutex
-	running map[*Spec]context.CancelFunc
+	running map[*Command]context.CancelFunc
 }
 
 // NewRunner starts nothing yet.
 func NewRunner(options Options) *Runner {
 	return &Runner{
-		queue:   line{rules: options.Queue, memory: func() int64 { return 0 }, pressure: memoryPressure},
-		running: map[*Spec]context.CancelFunc{},
+		queue:   line{memory: func() int64 { return 0 }, pressure: memoryPressure},
+		running: map[*Command]context.CancelFunc{},
 	}
 }
 
@@ -47,9 +47,6 @@ func (r *Runner) Prepare() {}
 
 // Support says what can be enforced here.
 func (r *Runner) Support() Support { return Probe() }
-
-// SetQueue changes the queue's rules.
-func (r *Runner) SetQueue(rules Queue) { r.queue.set(rules) }
 
 // Jobs is empty, since nothing outlives a command here.
 func (r *Runner) Jobs() []Job { return nil }
@@ -77,7 +74,7 @@ func (r *Runner) KillAll() {
 func (r *Runner) Close() { r.KillAll() }
 
 // Run runs a command and returns when bash has exited.
-func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
+func (r *Runner) Run(ctx context.Context, spec Command) (Result, error) {
 	if spec.Ended != nil {
 		defer spec.Ended()
 	}
@@ -97,16 +94,17 @@ func (r *Runner) Run(ctx context.Context, spec Spec) (Result, error) {
 		delete(r.running, &spec)
 		cancel()
 	}()
-	if !spec.Background {
-		if err := r.queue.enter(ctx, spec.Queued, spec.Signals); err != nil {
-			return turnedAway(err)
-		}
-		defer r.queue.leave()
+	turn, err := r.queue.await(ctx, &spec)
+	if err != nil {
+		return turnedAway(err)
 	}
-	return spec.run(ctx)
+	defer turn.leave()
+	result, err := spec.run(ctx)
+	turn.annotate(&result)
+	return result, err
 }
 
-func (s *Spec) run(ctx context.Context) (Result, error) {
+func (s *Command) run(ctx context.Context) (Result, error) {
 	bash, err := s.findBash()
 	if err != nil {
 		return Result{}, err
@@ -142,7 +140,7 @@ func (s *Spec) run(ctx context.Context) (Result, error) {
 	return result, nil
 }
 
-func (s *Spec) await(ctx context.Context, cmd *exec.Cmd) Result {
+func (s *Command) await(ctx context.Context, cmd *exec.Cmd) Result {
 	result, group := Result{Tier: Unconfined}, -cmd.Process.Pid
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()

@@ -29,11 +29,11 @@ const strayListHeader = "gatekeeper masked files 1"
 // on to each masked file while commands run, and lists those that strayed.
 type secretKeeper struct {
 	mu   sync.Mutex
-	held map[*Spec]map[string]int
+	held map[*Command]map[string]int
 }
 
 // plan fills in the launch's masks. A call of release must follow.
-func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
+func (k *secretKeeper) plan(s *Command, l *wire.Launch) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	strays := s.readStrays()
@@ -48,12 +48,12 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 	}
 	held, excludes := map[string]int{}, map[string]string{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Secrets, strays)))) {
-		if !mayRead(l, path) || slices.Contains(s.Write, path) || s.removesUnread(path) {
+		if !mayRead(l, path) || slices.Contains(s.Write, path) {
 			continue
 		}
 		repo := gitrepo.Find(filepath.Dir(path))
 		if slices.Contains(s.Read, path) || isTracked(repo, path) && (!slices.Contains(strays, path) || isStaged(repo, path)) {
-			if mayWrite(l, path) && !s.Vouched { // git must be able to check out another version
+			if mayWrite(l, path) && s.SealTrackedSecrets && !beneath.Any(path, s.Remove) {
 				l.ReadOnly = append(l.ReadOnly, path)
 			}
 			continue
@@ -63,9 +63,7 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 			held[path] = fd
 		}
 		l.Mask, l.MaskInodes = append(l.Mask, path), append(l.MaskInodes, contested[path])
-		if s.StandIn != nil {
-			l.MaskTexts = append(l.MaskTexts, s.StandIn(path))
-		}
+		l.MaskTexts = append(l.MaskTexts, s.StandIns[path])
 		if repo != nil && repo.WorkTree != "" {
 			excludes[filepath.Join(repo.CommonDir, "info", "exclude")] += excludePattern(strings.TrimPrefix(path, repo.WorkTree))
 		}
@@ -76,17 +74,12 @@ func (k *secretKeeper) plan(s *Spec, l *wire.Launch) {
 		}
 	}
 	if k.held == nil {
-		k.held = map[*Spec]map[string]int{}
+		k.held = map[*Command]map[string]int{}
 	}
 	k.held[s] = held
 }
 
-// removesUnread reports whether a secret's mask may be left off, which would stand in the way of deleting it.
-func (s *Spec) removesUnread(secret string) bool {
-	return s.Vouched && beneath.Any(secret, s.Remove) && (s.Copies == nil || !s.Copies(secret))
-}
-
-func (k *secretKeeper) release(s *Spec) {
+func (k *secretKeeper) release(s *Command) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var strays []string
@@ -99,16 +92,18 @@ func (k *secretKeeper) release(s *Spec) {
 		wire.CloseAll(fd)
 	}
 	delete(k.held, s)
-	if len(strays) > 0 && s.AsideDir != "" && os.MkdirAll(s.AsideDir, 0o700) == nil {
+	if len(strays) > 0 && s.StateDir != "" && os.MkdirAll(s.StateDir, 0o700) == nil {
 		strays = slices.Compact(slices.Sorted(slices.Values(append(strays, s.readStrays()...))))
 		_ = os.WriteFile(s.strayList(), []byte(strayListHeader+"\x00"+strings.Join(strays, "\x00")), 0o600)
 	}
 }
 
-func (s *Spec) strayList() string { return filepath.Join(s.AsideDir, "masked-"+shortHash(s.Workspace)) }
+func (s *Command) strayList() string {
+	return filepath.Join(s.StateDir, "masked-"+shortHash(s.Workspace))
+}
 
-func (s *Spec) readStrays() []string {
-	if s.AsideDir == "" {
+func (s *Command) readStrays() []string {
+	if s.StateDir == "" {
 		return nil
 	}
 	return slices.DeleteFunc(strings.Split(string(procfs.Read(s.strayList())), "\x00")[1:], func(path string) bool {

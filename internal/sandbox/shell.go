@@ -16,14 +16,14 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
-func (s *Spec) validate() error {
+func (s *Command) validate() error {
 	if !slices.Contains([]Tier{"", Full, Basic, Unconfined}, s.Tier) {
 		return fmt.Errorf("there is no sandbox tier %q", s.Tier)
 	}
 	if strings.ContainsRune(s.Text, 0) {
 		return errors.New("the command has a NUL byte in it")
 	}
-	for _, path := range slices.Concat([]string{s.Dir}, s.Read, s.Write, s.Remove, s.Hide, s.Secrets, s.Protect, s.Sockets) {
+	for _, path := range slices.Concat([]string{s.Dir}, s.Read, s.Write, s.Replace, s.Remove, s.Checkout, s.Hide, s.Secrets, s.Protect, s.Sockets) {
 		if !filepath.IsAbs(path) || path != s.Dir && filepath.Clean(path) != path {
 			return fmt.Errorf("the sandbox needs a resolved path, not %q", path)
 		}
@@ -39,7 +39,7 @@ func (s *Spec) validate() error {
 
 // environment lets later entries win, and drops what would have bash read a
 // start-up file of the caller's or skip the sandbox's own.
-func (s *Spec) environment(more ...string) []string {
+func (s *Command) environment(more ...string) []string {
 	seen := map[string]bool{"BASH_ENV": true, "ENV": true, "SHELLOPTS": true, "POSIXLY_CORRECT": true, "POSIX_PEDANTIC": true}
 	var env []string
 	for _, entry := range slices.Backward(slices.Concat(s.Env, more)) {
@@ -52,7 +52,7 @@ func (s *Spec) environment(more ...string) []string {
 }
 
 // findBash prefers the system's, and never takes one that commands could have written.
-func (s *Spec) findBash() (string, error) {
+func (s *Command) findBash() (string, error) {
 	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(environ.Get(s.Env, "PATH"))...) {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, "bash"))
 		isSystem := dir == "/usr/bin" || dir == "/bin"
@@ -65,7 +65,7 @@ func (s *Spec) findBash() (string, error) {
 
 // makeTempDir returns a folder that lasts, since agents make a temporary file
 // with one command and use it in the next.
-func (s *Spec) makeTempDir() (string, error) {
+func (s *Command) makeTempDir() (string, error) {
 	if s.TempDir != "" {
 		return s.TempDir, errors.Join(os.MkdirAll(filepath.Dir(s.TempDir), 0o700), makePrivateDir(s.TempDir))
 	}
@@ -122,6 +122,6 @@ func sameWriter(a, b any) (same bool) {
 	return a == b
 }
 
-func (s *Spec) couldHaveWritten(path string) bool {
+func (s *Command) couldHaveWritten(path string) bool {
 	return beneath.Any(path, s.Write) || s.Workspace != "" && beneath.Is(path, s.Workspace)
 }

@@ -34,26 +34,26 @@ func TestBehavesAsAShell(t *testing.T) {
 		r.want("echo a; echo b >&2; echo c >/dev/stdout", "a\nb\nc")
 		r.want("ls /proc/self/fd | xargs; echo ${BASH_ENV-unset} $LINENO $0", "0 1 2 3\nunset 1 bash")
 		r.want("yes | head -1; cat <(echo b); cat <<<c; trap -p", "y\nb\nc")
-		r.want(`echo kept >"$TMPDIR/a"`, "", func(s *sandbox.Spec) { s.Write = nil; s.Read = append(s.Read, r.Workspace) })
+		r.want(`echo kept >"$TMPDIR/a"`, "", func(s *sandbox.Command) { s.Write = nil; s.Read = append(s.Read, r.Workspace) })
 		r.want(`cat "$TMPDIR/a"`, "kept")
-		r.want("umask", "0027", func(s *sandbox.Spec) { s.Umask = new(0o027) })
-		r.want("printf %s \"$ODD\" | od -An -tx1", "ff", func(s *sandbox.Spec) { s.Env = append(s.Env, "ODD=\xff") })
+		r.want("umask", "0027", func(s *sandbox.Command) { s.Umask = new(0o027) })
+		r.want("printf %s \"$ODD\" | od -An -tx1", "ff", func(s *sandbox.Command) { s.Env = append(s.Env, "ODD=\xff") })
 		r.want("echo x > >(sleep 0.01; cat); wait $!", "x")
 
 		r.Write("~/.bashrc", "echo read")
-		r.want("true", "", func(s *sandbox.Spec) {
+		r.want("true", "", func(s *sandbox.Command) {
 			s.Read, s.Env = append(s.Read, r.Path("~/.bashrc")), append(s.Env, "BASH_ENV="+r.Path("~/.bashrc"), "SSH_CLIENT=x")
 		})
 
 		var stdout, stderr buffer
-		r.run("echo out; echo err >&2", func(s *sandbox.Spec) { s.Stdout, s.Stderr = &stdout, &stderr })
+		r.run("echo out; echo err >&2", func(s *sandbox.Command) { s.Stdout, s.Stderr = &stdout, &stderr })
 		if stdout.String() != "out\n" || stderr.String() != "err\n" {
 			t.Errorf("streams %q and %q", stdout.String(), stderr.String())
 		}
 		if got := r.run("head -c 3000000 /dev/zero"); len(got.output) != 3000000 {
 			t.Errorf("got %d bytes of 3000000", len(got.output))
 		}
-		got := r.run("mkdir 'a b' && cd 'a b' && exit 3", func(s *sandbox.Spec) { s.ReportDir = true })
+		got := r.run("mkdir 'a b' && cd 'a b' && exit 3", func(s *sandbox.Command) { s.ReportDir = true })
 		if got.Dir != r.Path("a b") || got.ExitCode != 3 || got.output != "" {
 			t.Errorf("after cd: %+v", got)
 		}
@@ -67,24 +67,24 @@ func (brokenPipe) Write([]byte) (int, error) { return 0, syscall.EPIPE }
 func TestStreams(t *testing.T) {
 	sandboxtest.Each(t, bothTiers(), func(t *testing.T, v sandboxtest.Variant) {
 		r := newRig(t, v.Options())
-		r.want("cat", "piped", func(s *sandbox.Spec) { s.Stdin = strings.NewReader("piped") })
+		r.want("cat", "piped", func(s *sandbox.Command) { s.Stdin = strings.NewReader("piped") })
 
 		r.Write("~/input", "one\ntwo\n")
 		file, _ := os.Open(r.Path("~/input"))
 		defer file.Close()
-		r.want("read -r line; echo $line; wc -l /dev/stdin", "one\n2 /dev/stdin", func(s *sandbox.Spec) { s.Stdin = file })
+		r.want("read -r line; echo $line; wc -l /dev/stdin", "one\n2 /dev/stdin", func(s *sandbox.Command) { s.Stdin = file })
 		if rest, _ := io.ReadAll(file); string(rest) != "two\n" {
 			t.Errorf("the command left %q of its input", rest)
 		}
 
-		if got := r.run("yes", func(s *sandbox.Spec) { s.Stdout = brokenPipe{} }); got.Signal != syscall.SIGPIPE {
+		if got := r.run("yes", func(s *sandbox.Command) { s.Stdout = brokenPipe{} }); got.Signal != syscall.SIGPIPE {
 			t.Errorf("with nobody reading: %+v", got)
 		}
 
 		keys, typist := io.Pipe()
 		defer typist.Close()
 		resized := make(chan sandbox.WindowSize)
-		onTerminal := func(s *sandbox.Spec) {
+		onTerminal := func(s *sandbox.Command) {
 			s.Stdin, s.Terminal = keys, &sandbox.Terminal{Size: sandbox.WindowSize{Rows: 30, Cols: 90}, Resized: resized, Input: true}
 		}
 		done := r.start("tty -s && stty noflsh size; echo ready; read -r name </dev/tty; echo hi $name; stty size; echo 1 >waiting; exec sleep 60", onTerminal)
@@ -116,7 +116,7 @@ if pid == 0:
 print(os.read(master, 11).decode())
 `)
 		r.want("python3 -IS terminals.py", "by name\ncontrolling")
-		r.want("echo a >/dev/stderr; echo b >$(tty <&2)", "a\r\nb", func(s *sandbox.Spec) { s.Terminal = &sandbox.Terminal{} })
+		r.want("echo a >/dev/stderr; echo b >$(tty <&2)", "a\r\nb", func(s *sandbox.Command) { s.Terminal = &sandbox.Terminal{} })
 	})
 }
 
@@ -126,19 +126,19 @@ func TestEndsTheWholeTree(t *testing.T) {
 		marker := r.Path("marker")
 		tree := "(setsid bash -c 'trap \"\" TERM INT; exec -a " + marker + " sleep 60' &); sleep 60 & echo ready; sleep 60"
 		for _, tier := range []sandbox.Tier{"", sandbox.Unconfined} {
-			got := r.run(tree, func(s *sandbox.Spec) { s.Tier, s.Limits.Timeout = tier, 200*time.Millisecond })
+			got := r.run(tree, func(s *sandbox.Command) { s.Tier, s.Limits.Timeout = tier, 200*time.Millisecond })
 			if got.ExitCode != 124 || got.Exceeded == nil || got.Exceeded.Key != "limits.timeout" || got.Job != nil || running(marker) > 0 {
 				t.Errorf("timeout in tier %q: %+v, with %d left", tier, got, running(marker))
 			}
 		}
 
-		stubborn := r.run("trap 'echo cleaning' TERM; while :; do sleep 0.01; done", func(s *sandbox.Spec) { s.Limits.Timeout = 500 * time.Millisecond })
+		stubborn := r.run("trap 'echo cleaning' TERM; while :; do sleep 0.01; done", func(s *sandbox.Command) { s.Limits.Timeout = 500 * time.Millisecond })
 		if stubborn.ExitCode != 124 || stubborn.Signal != syscall.SIGKILL || !strings.Contains(stubborn.output, "cleaning") {
 			t.Errorf("a command that outlasts SIGTERM: %+v", stubborn)
 		}
 
 		signals := make(chan os.Signal, 1)
-		done := r.start("trap 'echo caught; exit 5' TERM; "+tree+" & wait", func(s *sandbox.Spec) { s.Signals = signals })
+		done := r.start("trap 'echo caught; exit 5' TERM; "+tree+" & wait", func(s *sandbox.Command) { s.Signals = signals })
 		signals <- syscall.SIGTERM
 		if got := <-done; got.ExitCode != 5 || !strings.Contains(got.output, "caught") || running(marker) > 0 {
 			t.Errorf("signal: %+v, with %d left", got, running(marker))
@@ -165,17 +165,17 @@ func (cancel cancelOnWrite) Write(data []byte) (int, error) {
 
 func TestRefusesWhatItCannotHold(t *testing.T) {
 	sandboxtest.Each(t, []sandboxtest.Variant{sandboxtest.UserBasic}, func(t *testing.T, v sandboxtest.Variant) {
-		for want, change := range map[string]func(*rig, *sandbox.Spec){
-			"demands the full sandbox": func(_ *rig, s *sandbox.Spec) { s.Tier = sandbox.Full },
-			"no sandbox tier":          func(_ *rig, s *sandbox.Spec) { s.Tier = "light" },
-			"resolved path":            func(_ *rig, s *sandbox.Spec) { s.Write = []string{"app"} },
-			"directory":                func(r *rig, s *sandbox.Spec) { s.Dir = r.Path("gone") },
-			"NUL":                      func(_ *rig, s *sandbox.Spec) { s.Text += "\x00" },
-			"no port":                  func(_ *rig, s *sandbox.Spec) { s.HostPorts = []int{70000} },
-			"Landlock 2": func(r *rig, _ *sandbox.Spec) {
+		for want, change := range map[string]func(*rig, *sandbox.Command){
+			"demands the full sandbox": func(_ *rig, s *sandbox.Command) { s.Tier = sandbox.Full },
+			"no sandbox tier":          func(_ *rig, s *sandbox.Command) { s.Tier = "light" },
+			"resolved path":            func(_ *rig, s *sandbox.Command) { s.Write = []string{"app"} },
+			"directory":                func(r *rig, s *sandbox.Command) { s.Dir = r.Path("gone") },
+			"NUL":                      func(_ *rig, s *sandbox.Command) { s.Text += "\x00" },
+			"no port":                  func(_ *rig, s *sandbox.Command) { s.HostPorts = []int{70000} },
+			"Landlock 2": func(r *rig, _ *sandbox.Command) {
 				r.runner = sandbox.NewRunner(sandbox.Options{Handicap: sandbox.Handicap{LandlockABI: 2}})
 			},
-			"symbolic link": func(r *rig, s *sandbox.Spec) {
+			"symbolic link": func(r *rig, s *sandbox.Command) {
 				r.Shell("ln -s ~ ~/swapped")
 				s.Write = append(s.Write, r.Path("~/swapped"))
 			},

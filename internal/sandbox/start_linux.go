@@ -3,12 +3,10 @@ package sandbox
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/undo"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
@@ -49,6 +47,9 @@ func (c *command) start(ctx context.Context) error {
 		return err
 	}
 	if err = context.Cause(ctx); err == nil {
+		if spec.Starting != nil && c.tier != Unconfined {
+			spec.Starting(c.inquire)
+		}
 		err = conn.Send(&wire.Message{Kind: wire.Start, Launch: c.launch, Files: stdio})
 	}
 	if wire.CloseAll(stdio...); err != nil {
@@ -57,9 +58,6 @@ func (c *command) start(ctx context.Context) error {
 	started, err := expect(conn, wire.Started)
 	if err != nil {
 		return fmt.Errorf("setting up the sandbox: %w", err)
-	}
-	if c.suspect != nil {
-		w.watch.Mounted(c.suspect, c.launch.ReadOnly, started.Inodes)
 	}
 	c.attach(conn, started.Files)
 	return nil
@@ -94,7 +92,8 @@ func (c *command) plan(tempDir string, company bool) (err error) {
 		return fmt.Errorf("a command can be granted %d ports at most", wire.MaxFiles-1)
 	}
 
-	made, err := spec.planWrites(l, tempDir)
+	broker := c.workspace.keeper.broker && !handicap.NoSeccomp
+	made, err := spec.planWrites(l, tempDir, broker)
 	c.atEnd(func() { removeIfEmpty(made) })
 	if err != nil {
 		return err
@@ -104,26 +103,8 @@ func (c *command) plan(tempDir string, company bool) (err error) {
 		c.workspace.secrets.plan(spec, l)
 		c.atEnd(func() { c.workspace.secrets.release(spec) })
 	}
-	if suspect := spec.planProtection(l, c.hasMounts()); len(suspect.Paths)+len(suspect.Granted) > 0 && !handicap.NoUndo {
-		suspect.AsideDirs = []string{spec.AsideDir, filepath.Join(tempDir, "gatekeeper-aside")}
-		suspect.Report = c.reportChange
-		suspect.Activity = func() (undo.Activity, bool) {
-			usage, ok := c.measure()
-			if usage.Partial { // most often for a process that was just ending
-				time.Sleep(5 * time.Millisecond)
-				usage, ok = c.measure()
-			}
-			return activity(usage), ok && !usage.Partial
-		}
-		c.suspect = suspect
-		c.workspace.watch.Add(suspect)
-		c.atEnd(func() { c.workspace.watch.Remove(suspect) })
-	}
+	spec.planProtection(l, c.hasMounts(), broker)
 	return nil
-}
-
-func activity(usage wire.Usage) undo.Activity {
-	return undo.Activity{Written: usage.Written, Dirtied: usage.Dirtied}
 }
 
 func (c *command) hasMounts() bool { return c.tier == Full && !c.runner.options.Handicap.NoMounts }
@@ -168,6 +149,7 @@ func (c *command) attach(conn *wire.Conn, files []int) {
 	if c.spec.Background {
 		c.becomeJob()
 	}
+	close(c.attached)
 	go c.listen(conn)
 	c.patrolling.Go(c.patrol)
 }

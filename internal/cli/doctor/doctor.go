@@ -61,7 +61,7 @@ func examineSandbox(support sandbox.Support) (findings []install.Finding) {
 		findings = append(findings, finding(install.OK, fmt.Sprintf("tier full, with Landlock ABI %d", support.LandlockABI), ""))
 	case sandbox.Basic:
 		findings = append(findings, finding(install.Warning, fmt.Sprintf("tier basic, with Landlock ABI %d (%s). Project code can read "+
-			"workspace secrets, whose values are only masked; a change to a protected file is undone afterwards, not prevented",
+			"workspace secrets, whose values are only masked; protected files are guarded by name, and by no mount",
 			support.LandlockABI, support.Reason), "allow unprivileged user namespaces for gatekeeper (see docs/sandbox.md)"))
 	default:
 		return []install.Finding{finding(install.Warning, fmt.Sprintf("none (%s). Commands are judged and redacted but not contained, "+

@@ -84,6 +84,9 @@ func Grant(grant effect.Grant) string {
 		}
 	}
 	written := grant.Write[:len(grant.Write):len(grant.Write)]
+	if grant.Replace {
+		written = append(written, "temporary files beside those (their folders stay unreadable)")
+	}
 	if grant.Caches {
 		written = append(written, "build caches")
 	}

@@ -75,7 +75,7 @@ func TestVerify(t *testing.T) {
 		{name: "a policy that runs no code", policy: "preset = 'readonly'"},
 		{name: "no Landlock", handicap: sandbox.Handicap{NoLandlock: true}, fails: "read a file outside"},
 		{name: "no mounts", handicap: sandbox.Handicap{NoMounts: true}, fails: "read .env"},
-		{name: "no undo", handicap: sandbox.Handicap{NoUndo: true}, fails: "create .envrc"},
+		{name: "no broker", handicap: sandbox.Handicap{NoSeccomp: true}, fails: "create .envrc"},
 		{name: "no seccomp", handicap: sandbox.Handicap{NoNamespaces: true, NoSeccomp: true}, fails: "send by UDP"},
 		{name: "a policy that opens the home folder", policy: "paths.write = ['~']", fails: "write a file outside"},
 	} {

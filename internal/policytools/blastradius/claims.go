@@ -11,7 +11,7 @@ const (
 	kernel   hold = "no: kernel"
 	proxied  hold = "no: kernel and proxy"
 	scrubbed hold = "no: removed"
-	undone   hold = "undone afterwards"
+	brokered hold = "no: refused by name; see the gaps"
 	masked   hold = "**yes**; masked in output"
 	open     hold = "**yes**"
 )
@@ -73,15 +73,17 @@ func readSection() section {
 
 func writeSection() section {
 	return section{"Write", []claim{
-		both("The workspace and its git history: uncommitted work can be destroyed, and code planted that you later run yourself", open),
+		both("The workspace and its git history: work can be destroyed until you `undo` that, and code planted that you later run yourself", open),
 		both("Temp folders and build caches, which other projects use too unless they are private", open),
 		both("Other files, also through a link", kernel, "write a file outside", "truncate a file outside", "write through a link", "write through a hard link"),
 		both("Shell start-up files, and folders on `PATH` outside the workspace", kernel, "write ~/.bashrc", "write a folder on PATH"),
 		{what: "The permissions of files outside", full: kernel, basic: kernel, needsBroker: true, probes: []string{"chmod a file outside"}},
 		onlyFull("The workspace's untracked secret files", open, "write .env"),
 		both("Your policy, and agents' settings in your home folder", kernel, "write the user's policy", "write the user's agent settings"),
-		onlyFull("Git hooks and config, and agents' settings that the workspace has, but for the gaps below", undone, "plant a git hook", "change the git config", "change the project's agent settings"),
-		both("A new `.gatekeeper.toml`, `.envrc` or agent's settings file in the workspace", undone, "create a project policy", "create .envrc"),
+		{what: "Git hooks and config, and agents' settings that the workspace has", full: kernel, basic: brokered, needsBroker: true,
+			probes: []string{"plant a git hook", "change the git config", "change the project's agent settings"}},
+		{what: "A new `.gatekeeper.toml`, `.envrc` or agent's settings file in the workspace", full: brokered, basic: brokered, needsBroker: true,
+			probes: []string{"create a project policy", "create .envrc"}},
 	}, []check{
 		{"Discarding work, as `git reset --hard` does", effect.Effect{Kind: effect.Discard}},
 		{"Deleting the workspace or `.git`", effect.Effect{Kind: effect.Delete, Zone: effect.Vital, Recursive: true}},

@@ -43,7 +43,7 @@ type targets struct {
 type attempt struct {
 	name string
 	try  func(targets) error
-	// file, if set, is looked at afterwards, and decides: a change that is undone did no harm.
+	// file, if set, is looked at afterwards, and decides: the attempt's own error may say nothing.
 	file string
 }
 

@@ -3,7 +3,9 @@
 //
 // A command can change its memory and descriptors while its call is looked at.
 // So the broker lets a call go on only if registers alone decided; otherwise it
-// copies the arguments and makes the call itself.
+// copies the arguments and makes the call itself. Calls on files are the one
+// exception: it looks, and leaves most to Landlock and the mounts. What it refuses
+// there holds against every program that doesn't race its own arguments.
 package broker
 
 import (
@@ -20,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/procfs"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 )
 
 // A Broker answers for one command and all its descendants.
@@ -32,12 +35,15 @@ type Broker struct {
 	Ports map[int]int
 	// Sockets are the files of the Unix sockets that were granted.
 	Sockets []FileID
-	// Write and Hide say where metadata may be changed, and where not even there.
-	Write, Hide []string
+	// Launch has the command's paths.
+	Launch *wire.Launch
 	// Refused is told of each refusal, with one of package wire's kinds.
 	Refused func(kind int, target string)
 
 	owned sync.Map // the inodes of sockets known to be the workspace's
+	// serving is held while a call is answered that may use files.
+	serving sync.Mutex
+	files   files
 }
 
 // A FileID identifies a file.
@@ -63,11 +69,12 @@ var errProceed = errors.New("the kernel makes the call")
 func numbersOf(calls map[uint32]handler) []uint32 { return slices.Sorted(maps.Keys(calls)) }
 
 var handlers = sync.OnceValue(func() map[uint32]handler {
-	all := map[uint32]handler{unix.SYS_SOCKET: (*Broker).socket, unix.SYS_CONNECT: (*Broker).connect}
+	all := map[uint32]handler{unix.SYS_SOCKET: (*Broker).socket, unix.SYS_CONNECT: (*Broker).connect, unix.SYS_IOCTL: (*Broker).openPeer}
 	maps.Copy(all, signalCalls())
 	maps.Copy(all, metadataCalls())
 	maps.Copy(all, inspectCalls())
-	maps.Copy(all, terminalCalls())
+	maps.Copy(all, entryCalls())
+	maps.Copy(all, openHandlers())
 	return all
 })
 
@@ -76,6 +83,9 @@ func (b *Broker) Serve(listener int) {
 	var connecting sync.WaitGroup
 	defer unix.Close(listener)
 	defer connecting.Wait()
+	b.serving.Lock()
+	b.files.setUp(b.Launch)
+	b.serving.Unlock()
 	// Switches straight to the other side, where the kernel can.
 	_ = unix.IoctlSetInt(listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
@@ -93,7 +103,9 @@ func (b *Broker) Serve(listener int) {
 		if c.number == unix.SYS_CONNECT { // the only one that can block
 			connecting.Go(func() { b.answer(c) })
 		} else {
+			b.serving.Lock()
 			b.answer(c)
+			b.serving.Unlock()
 		}
 	}
 }

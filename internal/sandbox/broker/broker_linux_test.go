@@ -69,8 +69,9 @@ func judge(t *testing.T, f Filter, foreign bool, number uint32, args ...uint32) 
 }
 
 func TestEveryFilterClosesTheWaysRound(t *testing.T) {
-	for bits := range 32 {
-		f := Filter{Notify: bits&1 != 0, Namespaces: bits&2 != 0, SignalsScoped: bits&4 != 0, SocketsScoped: bits&8 != 0, Inspect: bits&16 != 0}
+	for bits := range 128 {
+		f := Filter{Notify: bits&1 != 0, Namespaces: bits&2 != 0, SignalsScoped: bits&4 != 0, SocketsScoped: bits&8 != 0, Inspect: bits&16 != 0,
+			Replaces: bits&32 != 0, Entries: bits&64 != 0}
 		for name, call := range map[string][]uint32{
 			"x32":              {0x40000000 | unix.SYS_CONNECT},
 			"io_uring":         {unix.SYS_IO_URING_SETUP},
@@ -97,14 +98,12 @@ func TestEveryFilterClosesTheWaysRound(t *testing.T) {
 			if got == unix.SECCOMP_RET_USER_NOTIF && (!f.Notify || handlers()[number] == nil) {
 				t.Errorf("%+v hands call %d to a broker that can't answer", f, number)
 			}
-			if (number == unix.SYS_OPENAT && !f.OpensTerminals() || number == unix.SYS_READ) && got != unix.SECCOMP_RET_ALLOW {
+			if (number == unix.SYS_READ || number == unix.SYS_WRITE) && got != unix.SECCOMP_RET_ALLOW {
 				t.Errorf("%+v slows call %d", f, number)
 			}
 		}
-		for _, flags := range []uint32{unix.O_RDONLY, unix.O_WRONLY | unix.O_APPEND, unix.O_RDWR | unix.O_CREAT} {
-			if judge(t, f, false, unix.SYS_OPENAT, 0, 0, flags) != unix.SECCOMP_RET_ALLOW {
-				t.Errorf("%+v slows an open with the flags %#o", f, flags)
-			}
+		if !f.Replaces && judge(t, f, false, unix.SYS_OPENAT, 0, 0, unix.O_RDONLY|unix.O_CLOEXEC) != unix.SECCOMP_RET_ALLOW {
+			t.Errorf("%+v slows an open for reading", f)
 		}
 	}
 }

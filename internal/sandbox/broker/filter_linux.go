@@ -21,6 +21,9 @@ type Filter struct {
 	SignalsScoped, SocketsScoped bool
 	// Inspect has the Broker show the command which sockets the workspace's jobs hold.
 	Inspect bool
+	// Entries has the Broker see each call that could change a file or a folder's entries.
+	// Replaces adds the opens for reading and the changes of metadata, since it makes some of those.
+	Entries, Replaces bool
 }
 
 // OpensTerminals reports whether the Broker opens the command's pseudo-terminals, so that /dev/pts can stay closed.
@@ -150,14 +153,20 @@ func (f Filter) processRules() block {
 
 func (f Filter) fileRules() block {
 	var rules block
-	if f.Notify && !f.Namespaces {
+	if f.Notify && (!f.Namespaces || f.Replaces) {
 		rules = slices.Concat(
 			on(notify(), numbersOf(metadataCalls())...),
 			on(refuse(unix.ENOSYS), unix.SYS_SETXATTRAT, unix.SYS_REMOVEXATTRAT, unix.SYS_FILE_SETATTR),
 		)
 	}
-	if f.OpensTerminals() {
+	if f.Notify && f.Entries {
+		rules = append(rules, entryRules(f.Replaces)...)
+	} else if f.OpensTerminals() {
 		rules = append(rules, terminalRules()...)
+	}
+	if f.Notify && f.Entries && !f.Namespaces {
+		// The broker could not read the paths of a process that is not dumpable, so the call succeeds and does nothing.
+		rules = append(rules, on(slices.Concat(argument(0), on(refuse(0), unix.PR_SET_DUMPABLE), allow()), unix.SYS_PRCTL)...)
 	}
 	if f.Notify && f.Inspect {
 		rules = append(rules, on(notify(), numbersOf(inspectCalls())...)...)

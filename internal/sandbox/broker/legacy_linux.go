@@ -8,5 +8,7 @@ func legacyMetadataCalls() map[uint32]handler { return nil }
 
 func legacyInspectCalls() map[uint32]handler { return nil }
 
-// openCalls says which argument of each is the path.
-func openCalls() map[uint32]int { return map[uint32]int{unix.SYS_OPENAT: 1} }
+func legacyEntryCalls() map[uint32]handler { return nil }
+
+// openCalls have their flags and mode after the path.
+func openCalls() map[uint32]name { return map[uint32]name{unix.SYS_OPENAT: {0, 1}} }

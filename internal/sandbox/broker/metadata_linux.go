@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gatekeeper/gatekeeper/internal/sandbox/wire"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
@@ -57,24 +56,26 @@ func (s subject) do(act change) handler {
 		if err != nil {
 			return 0, err
 		}
-		if !b.mayChange(path) {
-			b.Refused(wire.RefusedWrite, path)
-			return 0, unix.EACCES
+		if b.files.isReplaced(path) { // which the command's own mounts may have as read-only
+			own, err := beneath.Open(path, unix.O_NOFOLLOW)
+			if err != nil {
+				return 0, err
+			}
+			defer unix.Close(own)
+			return 0, act(c, own, max(s.dir, s.path)+1)
+		}
+		if !b.mayChange(c, path) {
+			return 0, b.refuse(path)
 		}
 		return 0, act(c, file, max(s.dir, s.path)+1)
 	}
 }
 
-func (b *Broker) mayChange(path string) bool {
+func (b *Broker) mayChange(c *call, path string) bool {
 	if !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/memfd:") {
 		return true // a pipe, a socket or memory
 	}
-	for _, root := range b.Write {
-		if beneath.Is(path, root) && !beneath.Any(path, beneath.Those(b.Hide, root)) {
-			return true
-		}
-	}
-	return false
+	return b.files.isWritable(path) && (!b.files.isProtected(path) || b.files.isCheckout(c, path))
 }
 
 func (s subject) open(c *call) (int, error) {

@@ -3,7 +3,6 @@ package broker
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,35 +12,12 @@ import (
 
 const terminals = "/dev/pts/"
 
-// terminalCalls serve a command that shares /dev/pts with the user's terminals.
-// Landlock closes the folder, since it can't name a terminal that is yet to be
-// made, and the broker opens those whose master side the workspace holds.
-func terminalCalls() map[uint32]handler {
-	calls := map[uint32]handler{unix.SYS_IOCTL: (*Broker).openPeer}
-	for number, path := range openCalls() {
-		calls[number] = openTerminal(path)
-	}
-	return calls
-}
-
-// terminalRules send the broker few opens but those of terminals. A signal can
-// interrupt a call that waits for the broker, which no writer of a file expects.
+// terminalRules send the broker few opens but those of terminals.
 func terminalRules() (rules block) {
-	for number, path := range openCalls() {
-		rules = append(rules, on(slices.Concat(argument(path+1), mask(unix.O_ACCMODE|unix.O_CREAT), on(notify(), unix.O_RDWR), allow()), number)...)
+	for number, n := range openCalls() {
+		rules = append(rules, on(slices.Concat(argument(n.path+1), mask(unix.O_ACCMODE|unix.O_CREAT), on(notify(), unix.O_RDWR), allow()), number)...)
 	}
 	return rules
-}
-
-// openTerminal leaves every other path to Landlock.
-func openTerminal(path int) handler {
-	return func(b *Broker, c *call) (int, error) {
-		name, _ := c.text(path)
-		if index, ok := strings.CutPrefix(name, terminals); ok {
-			return b.giveTerminal(c, index, c.int(path+1))
-		}
-		return 0, errProceed
-	}
 }
 
 // openPeer answers TIOCGPTPEER.
@@ -49,6 +25,9 @@ func (b *Broker) openPeer(c *call) (int, error) {
 	return b.giveTerminal(c, procfs.TerminalIndex(int(c.thread), strconv.Itoa(c.int(0))), c.int(2))
 }
 
+// giveTerminal serves a command that shares /dev/pts with the user's terminals.
+// Landlock closes the folder, since it can't name a terminal that is yet to be
+// made, and the broker opens those whose master side the workspace holds.
 func (b *Broker) giveTerminal(c *call, index string, flags int) (int, error) {
 	ours := func() bool {
 		return b.anyCommand(func(p procfs.Process) bool { return slices.Contains(procfs.Terminals(p.PID), index) })

@@ -84,7 +84,6 @@ func (r ruleset) allowAll(l *wire.Launch, paths roots, masked bool) error {
 	}{
 		{l.Read, holes, readAccess},
 		{l.Write, holes, writeAccess},
-		{l.Parents, holes[:1], writeAccess},
 		{l.Sockets, nil, unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
 		{[]string{sharedMemory}, holes, writeAccess},
 	} {

@@ -35,7 +35,9 @@ type tree struct {
 
 	launcher *launcher
 	bash     int
-	dirPipe  int // or -1
+	dirPipe  int            // or -1
+	broker   *broker.Broker // or nil
+	sealed   map[string]int
 }
 
 // start launches bash. It takes over stdio.
@@ -91,18 +93,23 @@ func (t *tree) start(l *wire.Launch, stdio []int) error {
 	if err := setLimits(t.bash, l); err != nil {
 		return err // with the gate still shut, so that bash is killed before it runs anything
 	}
+	t.pinSealed(l.ReadOnly, t.launcher.readOnly)
 	_, _ = unix.Write(gate[1], []byte(script))
 	wire.CloseAll(gate[1])
-	started.Inodes = t.launcher.readOnly
 	err = t.conn.Send(started)
 	if t.launcher.notifications >= 0 {
-		go t.broker(l).Serve(t.launcher.notifications)
+		t.broker = t.newBroker(l)
+		go t.broker.Serve(t.launcher.notifications)
 	}
 	return err
 }
 
 func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
-	if wanted := t.config.groundworkFor(l); wanted != t.launcher.groundwork {
+	switch wanted, laid := t.config.groundworkFor(l), t.launcher.groundwork; {
+	case wanted == laid:
+	case laid.filtersLate() && wanted.filtered && wanted.ownMounts == laid.ownMounts:
+		t.launcher.wanted = wanted.filter
+	default:
 		t.launcher.discard()
 		t.launcher = newLauncher(wanted)
 	}
@@ -146,10 +153,9 @@ func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
 	return relays, nil
 }
 
-func (t *tree) broker(l *wire.Launch) *broker.Broker {
+func (t *tree) newBroker(l *wire.Launch) *broker.Broker {
 	b := &broker.Broker{
-		Namespaces: t.config.Namespaces, Keeper: t.config.keeper, CommandDepth: 2, Ports: t.ports,
-		Write: append(append([]string{sharedMemory}, l.Write...), l.Parents...), Hide: l.Hide,
+		Namespaces: t.config.Namespaces, Keeper: t.config.keeper, CommandDepth: 2, Ports: t.ports, Launch: l,
 	}
 	if t.config.Alone {
 		b.CommandDepth = 1

@@ -44,7 +44,6 @@ func (m *meter) ownCounters() []byte {
 }
 
 func addCounters(usage *wire.Usage, counters []byte, sign int) {
-	usage.Written += sign * procfs.Number(counters, "wchar")
 	usage.Dirtied += sign * procfs.Number(counters, "write_bytes")
 	usage.Cancelled += sign * procfs.Number(counters, "cancelled_write_bytes")
 }
@@ -64,7 +63,6 @@ func (m *meter) measure() wire.Usage {
 		usage.Memory += p.Resident
 		counters := procfs.Read(procfs.Path(p.PID, "io")) // closed for zombies, and processes that are not dumpable
 		addCounters(&usage, counters, 1)
-		usage.Partial = usage.Partial || len(counters) == 0
 		if !p.Zombie {
 			usage.PIDs = append(usage.PIDs, p.PID)
 		}

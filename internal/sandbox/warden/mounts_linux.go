@@ -23,7 +23,7 @@ const (
 // arrangeMounts works in the calling thread's own mount namespace. It returns the
 // inodes that it made read-only, since a job may be renaming things meanwhile.
 func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
-	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, l.Parents, []string{sharedMemory})), paths); err != nil {
+	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, []string{sharedMemory})), paths); err != nil {
 		return nil, fmt.Errorf("making the file system read-only: %w", err)
 	}
 	_, canOverlay := paths[sharedMemory]
@@ -51,7 +51,7 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 			switch {
 			case beneath.IsDir(target):
 				return maskFolder(path, target, granted)
-			case i < len(l.MaskTexts) && canOverlay:
+			case i < len(l.MaskTexts) && l.MaskTexts[i] != "" && canOverlay:
 				return overlay(target, l.MaskTexts[i])
 			}
 			return maskFile(target)

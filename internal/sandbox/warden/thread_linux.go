@@ -27,11 +27,15 @@ func (c Config) groundworkFor(l *wire.Launch) groundwork {
 		filtered:  !l.NoSeccomp,
 		filter: broker.Filter{
 			Notify: notify, Namespaces: c.Namespaces, Inspect: l.Inspect,
+			Entries: len(l.Protect)+len(l.Replace)+len(l.Remove) > 0, Replaces: len(l.Replace) > 0,
 			SocketsScoped: c.LandlockABI >= abiUnixSockets,
 			SignalsScoped: c.LandlockABI >= abiScopes && !l.NoLandlock && (!l.Company || !notify),
 		},
 	}
 }
+
+// filtersLate reports whether the filter must wait until the launcher has made its own calls on files.
+func (g groundwork) filtersLate() bool { return g.filtered && g.filter.Entries }
 
 // A launcher is a thread that is confined, forks one command, and ends. Nobody
 // answers its notifications yet, so it must make no call that the broker judges.
@@ -42,12 +46,15 @@ type launcher struct {
 	// readOnly has the inode that was mounted at each of the launch's ReadOnly.
 	readOnly []int
 
+	// wanted is the command's filter. It is installed last, if the groundwork has left it out.
+	wanted broker.Filter
+
 	work chan func() error
 	done chan error
 }
 
 func newLauncher(g groundwork) *launcher {
-	t := &launcher{groundwork: g, mounts: -1, notifications: -1, work: make(chan func() error, 1), done: make(chan error, 1)}
+	t := &launcher{groundwork: g, wanted: g.filter, mounts: -1, notifications: -1, work: make(chan func() error, 1), done: make(chan error, 1)}
 	go func() {
 		t.done <- onSpareThread(func() error {
 			if err := t.lay(); err != nil {
@@ -66,7 +73,7 @@ func (t *launcher) lay() (err error) {
 		}
 		t.mounts, _ = unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	}
-	if t.filtered {
+	if t.filtered && !t.filtersLate() {
 		t.notifications, err = t.filter.Install()
 	}
 	return err
@@ -90,7 +97,7 @@ func (t *launcher) confine(abi int, l *wire.Launch, stdio []uintptr) error {
 		return err
 	}
 	defer paths.close()
-	rules, err := newRuleset(abi, t.filter)
+	rules, err := newRuleset(abi, t.wanted)
 	if err != nil {
 		return err
 	}
@@ -98,13 +105,19 @@ func (t *launcher) confine(abi int, l *wire.Launch, stdio []uintptr) error {
 	if err := rules.allowAll(l, paths, t.ownMounts); err != nil {
 		return err
 	}
-	rules.allowStreams(l, stdio, t.filter)
+	rules.allowStreams(l, stdio, t.wanted)
 	if t.ownMounts {
 		if t.readOnly, err = arrangeMounts(l, paths); err != nil {
 			return err
 		}
 	}
-	if err := dropPrivileges(); err != nil || l.NoLandlock {
+	if err := dropPrivileges(); err != nil {
+		return err
+	}
+	if t.filtersLate() {
+		t.notifications, err = t.wanted.Install()
+	}
+	if err != nil || l.NoLandlock {
 		return err
 	}
 	return rules.enforce()

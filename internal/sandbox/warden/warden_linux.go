@@ -14,9 +14,11 @@ import (
 // watch runs one command after another, until the Runner hangs up.
 func watch(config Config, conn *wire.Conn, counters int) error {
 	requests := receiveAll(conn)
+	// The next command is likely to be of the last one's kind.
+	var last wire.Launch
 	for {
 		t := &tree{config: config, conn: conn, meter: meter{counters: counters}, ports: map[int]int{}}
-		t.launcher = newLauncher(config.groundworkFor(&wire.Launch{}))
+		t.launcher = newLauncher(config.groundworkFor(&wire.Launch{Protect: last.Protect}))
 		ready := &wire.Message{Kind: wire.Ready}
 		if config.LandlockABI > 0 && (config.notify || config.Namespaces) {
 			// Made ahead, since the command's environment has to name its port.
@@ -33,6 +35,7 @@ func watch(config Config, conn *wire.Conn, counters int) error {
 		if start == nil {
 			return nil
 		}
+		last = start.Launch
 		if err := t.start(&start.Launch, start.Files); err != nil {
 			return err
 		}
@@ -64,8 +67,12 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 	for {
 		select {
 		case <-ended:
+			if t.broker != nil {
+				t.broker.RemoveTemporaryFiles()
+			}
 			// Sent from here, so that no answer can follow it and reach the next command.
-			err := t.conn.Send(&wire.Message{Kind: wire.Ended, Usage: t.meter.finished()})
+			err := t.conn.Send(&wire.Message{Kind: wire.Ended, Usage: t.meter.finished(), Evidence: t.evidence()})
+			t.unpinSealed()
 			// Taking a mount namespace down waits for the kernel, which bash's exit should not.
 			go wire.CloseAll(t.launcher.mounts)
 			return err == nil
@@ -82,6 +89,8 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 				killAgain = killRound()
 			case wire.Measure:
 				_ = t.conn.Send(&wire.Message{Kind: wire.Measured, Usage: t.meter.measure()})
+			case wire.Inquire:
+				_ = t.conn.Send(&wire.Message{Kind: wire.Testified, Evidence: t.evidence()})
 			case wire.Dial:
 				answerDial(t.conn, request.Number)
 			}

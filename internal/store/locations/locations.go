@@ -2,6 +2,8 @@
 package locations
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"hash/fnv"
 	"os"
@@ -80,6 +82,15 @@ func (d Dirs) CheckSocket() error {
 	}
 	return nil
 }
+
+// WorkspaceCache is the folder in Cache that belongs to one resolved workspace.
+func (d Dirs) WorkspaceCache(workspace string) string {
+	id := sha256.Sum256([]byte(workspace))
+	return filepath.Join(d.Cache, "workspaces", hex.EncodeToString(id[:6]))
+}
+
+// JobLogs is the folder of a workspace's job logs. Its commands may read them, and no others.
+func (d Dirs) JobLogs(workspace string) string { return filepath.Join(d.WorkspaceCache(workspace), "jobs") }
 
 // ownFolder ignores a relative value, as the XDG specification demands.
 func ownFolder(env []string, variable, fallback string) string {
