@@ -27,6 +27,7 @@ var loosenings = map[string][2]string{
 	"checkpoints.enabled": {"true", "false"}, "checkpoints.retention": {"'7d'", "'1s'"},
 	"checkpoints.size": {"'1GB'", "'1kB'"}, "checkpoints.max_file": {"'1GB'", "'1kB'"},
 	"approvals.ask_means_deny": {"true", "false"}, "approvals.ticket_ttl": {"'1m'", "'9d'"},
+	"approvals.remember": {"false", "true"},
 }
 
 func settingsOf(p *Policy) []any {
