@@ -51,6 +51,9 @@ type invocation struct {
 	hasProgram  bool
 	printsSetup bool
 	git         *gitCall
+	// addresses are the words with the role url or host, and port is the one with the role port.
+	addresses []word
+	port      string
 }
 
 // An emitter records the effects of one call: on paths, on hosts, and of the

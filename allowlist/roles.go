@@ -32,7 +32,8 @@ const (
 func (r role) valid() bool {
 	_, _, isPath := r.access()
 	return isPath || r.runsCode() || slices.Contains([]role{
-		roleText, roleDir, roleAssign, roleDestination, roleMove, roleLink, rolePackage, "edit", "edit-tree", "data", "url", "host", "location", "mode",
+		roleText, roleDir, roleAssign, roleDestination, roleMove, roleLink, rolePackage, rolePort,
+		"edit", "edit-tree", "data", "url", "host", "location", "mode",
 	}, r)
 }
 
@@ -171,9 +172,13 @@ func (in *invocation) apply(r role, w word) {
 		in.changeDir(w)
 	case "data":
 		in.data(w)
+	case rolePort:
+		in.port = plain(w)
 	case "url":
+		in.addresses = append(in.addresses, w)
 		in.url(w)
 	case "host":
+		in.addresses = append(in.addresses, w)
 		in.host(w, w.Text)
 	case "location":
 		in.location(w)

@@ -57,6 +57,7 @@ func (a *analysis) run(f frame, args []word) *invocation {
 	} else if len(in.tables) == 0 {
 		in.parseBare(in.command.Name[0])
 	}
+	in.notePorts()
 	return in
 }
 

@@ -24,6 +24,8 @@ type writtenTable struct {
 	Flags    map[string]string `toml:"flags"`
 	Operands []string          `toml:"operands"`
 	Default  string            `toml:"default"`
+	Host     string            `toml:"host"`
+	Port     string            `toml:"port"`
 	Does     []string          `toml:"does"`
 	Because  string            `toml:"because"`
 	Advice   string            `toml:"advice"`

@@ -16,8 +16,10 @@ type table struct {
 	operands operandRoles
 	// fallback is the operand that is assumed where there is none.
 	fallback string
-	does     declaredEffects
-	cases    []tableCase
+	// host and port are where a client goes if it is told nothing: "$PGPORT 5432".
+	host, port string
+	does       declaredEffects
+	cases      []tableCase
 	// flagsTouchFiles and flagsRunCode say what an unknown word could do as a flag.
 	flagsTouchFiles, flagsRunCode bool
 	// written has the keys that deciding doesn't use: examples and escapes.
@@ -101,6 +103,7 @@ func (s *Specs) inherited(sec *section, depth int) (*writtenTable, error) {
 	}
 	for text, fallback := range map[*string]string{
 		&own.Reader: base.Reader, &own.Default: base.Default, &own.Because: base.Because, &own.Advice: base.Advice,
+		&own.Host: base.Host, &own.Port: base.Port,
 	} {
 		if *text == "" {
 			*text = fallback
@@ -129,6 +132,8 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 		reader:   written.Reader,
 		operands: c.operands(written.Operands),
 		fallback: written.Default,
+		host:     written.Host,
+		port:     written.Port,
 		does:     c.declaredEffects(written.Does, written.Because, written.Advice),
 		written:  written,
 	}
@@ -171,7 +176,7 @@ func (c *compiler) addFlag(t *table, names, roles string) {
 		r := c.role(name)
 		flag.roles = append(flag.roles, r)
 		t.flagsRunCode = t.flagsRunCode || r.runsCode()
-		t.flagsTouchFiles = t.flagsTouchFiles || r != roleText
+		t.flagsTouchFiles = t.flagsTouchFiles || r != roleText && r != rolePort
 	}
 	for _, name := range flag.names {
 		if !strings.HasPrefix(name, "-") && !strings.HasPrefix(name, "+") && !strings.HasSuffix(name, "=") {

@@ -24,6 +24,8 @@ type Command struct {
 	Steered bool
 	// Code is the inline program of `python -c` and its kin.
 	Code string
+	// Ports are those of this machine's loopback that the call names, in a URL, a flag or a variable.
+	Ports []int
 	// Text is the call as shell text. Used as a rule's match, it matches.
 	Text string
 	// Label stands for the call in a chain: its text, or a script's name.
