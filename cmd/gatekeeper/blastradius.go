@@ -5,7 +5,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/blastradius"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
 
@@ -31,7 +31,7 @@ func newBlastRadiusCommand() *cobra.Command {
 			case portable:
 				blastradius.Write(cmd.OutOrStdout(), trial, nil)
 			default:
-				blastradius.Write(cmd.OutOrStdout(), trial, &blastradius.Machine{Support: sandbox.Probe(), Layout: trial.Paths.Layout()})
+				blastradius.Write(cmd.OutOrStdout(), trial, &blastradius.Machine{Support: runner.Probe(), Layout: trial.Paths.Layout()})
 			}
 			return nil
 		}),

@@ -12,11 +12,11 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/early"
 	_ "github.com/gatekeeper/gatekeeper/internal/rpc/early/wardens"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 )
 
 func main() {
-	sandbox.Main()
+	runner.Main()
 	access.Main()
 	blastradius.Main()
 	os.Exit(dispatch(os.Args[1:]))

@@ -16,6 +16,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -52,7 +53,7 @@ type Gate struct {
 
 	mu     sync.Mutex
 	logs   map[string]*auditlog.Log // by state folder
-	runner *sandbox.Runner
+	runner *runner.Runner
 }
 
 // New returns a Gate. It touches no file until it is asked something.

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 )
 
 const (
@@ -18,16 +19,16 @@ const (
 )
 
 // Runner returns the gate's sandbox, which it sets up on first use.
-func (g *Gate) Runner() *sandbox.Runner {
+func (g *Gate) Runner() *runner.Runner {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.runner == nil {
-		g.runner = sandbox.NewRunner(sandbox.Options{OneShot: !g.options.Resident, Handicap: g.options.Handicap})
+		g.runner = runner.New(sandbox.Options{OneShot: !g.options.Resident, Handicap: g.options.Handicap})
 	}
 	return g.runner
 }
 
-func (g *Gate) startedRunner() *sandbox.Runner {
+func (g *Gate) startedRunner() *runner.Runner {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.runner

@@ -6,7 +6,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 )
 
 // Run judges a command and, if it may run, runs it. A refusal is a Result; an
@@ -50,7 +50,7 @@ func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error
 	if err != nil {
 		return nil, err
 	}
-	if err := ruling.judge(sandbox.Contained()); err != nil {
+	if err := ruling.judge(runner.Contained()); err != nil {
 		return nil, err
 	}
 	if err := g.heedProtectedFiles(ruling); err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/gate/protect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/report"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 )
 
 // A Launch says how a command is to be run, if it may be.
@@ -104,7 +105,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 	if err := r.confirmProtectedFiles(); err != nil {
 		return err
 	}
-	if grant.Unconfined || !sandbox.Contained() {
+	if grant.Unconfined || !runner.Contained() {
 		r.spec.Tier = sandbox.Unconfined
 		if grant.Unconfined || len(grant.Credentials)+len(grant.Hosts)+len(grant.Registries) > 0 {
 			r.spec.Env = withCredentials(r.ruling.request.Env, site.policy.Env.Pass)

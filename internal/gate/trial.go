@@ -4,7 +4,7 @@ import (
 	"cmp"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/policies"
@@ -49,7 +49,7 @@ func NewTrial(scenario Scenario) (*Trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Trial{policy.Policy, site.paths, site, env, scenario.AssumeSandbox || sandbox.Contained()}, nil
+	return &Trial{policy.Policy, site.paths, site, env, scenario.AssumeSandbox || runner.Contained()}, nil
 }
 
 // Check judges a request with the scenario's workspace and environment in place of its own.

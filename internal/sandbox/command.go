@@ -1,12 +1,7 @@
-// Package sandbox runs a line of shell text in real bash and has the kernel
-// hold it to a [Plan].
+// Package sandbox says what a command may do, as a [Plan], and what came of it.
 //
-// A [Runner] keeps two kinds of helper process, both of them this same binary
-// started again (see [Main]). A keeper stands for one workspace: it owns the
-// namespaces that the workspace's commands share. Each of its wardens runs one
-// command at a time, adopts all that the command leaves behind, and answers its
-// seccomp notifications. A helper that loses its socket to the Runner kills
-// everything below it.
+// It knows no system's means. A [Backend] in a folder below holds real bash to a
+// plan, and package runner picks the one for this system.
 package sandbox
 
 import (
@@ -22,9 +17,9 @@ type Tier string
 
 // The tiers, strongest first.
 const (
-	Full       Tier = "full"       // Landlock, seccomp, and user, mount, pid, IPC and network namespaces
-	Basic      Tier = "basic"      // Landlock and seccomp
-	Unconfined Tier = "unconfined" // limits and tree kill only
+	Full       Tier = "full"       // all of the plan, with a network and process list of the workspace's own
+	Basic      Tier = "basic"      // the plan, but for its Secrets
+	Unconfined Tier = "unconfined" // its limits alone
 )
 
 // A Command is a plan, with the live ends through which its caller attends it.
@@ -156,7 +151,7 @@ type Support struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Options configure a Runner.
+// Options configure a back end.
 type Options struct {
 	// OneShot suits a process that runs a single command: it saves starting a
 	// helper, and jobs end with their command.

@@ -12,12 +12,13 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Main()
+	runner.Main()
 	os.Exit(m.Run())
 }
 
@@ -30,12 +31,12 @@ func bothTiers() []sandboxtest.Variant {
 type rig struct {
 	*testbed.Bed
 	t      testing.TB
-	runner *sandbox.Runner
+	runner *runner.Runner
 	queue  sandbox.Queue
 }
 
 func newRig(t testing.TB, options sandbox.Options) *rig {
-	r := &rig{Bed: testbed.New(t, nil), t: t, runner: sandbox.NewRunner(options)}
+	r := &rig{Bed: testbed.New(t, nil), t: t, runner: runner.New(options)}
 	t.Cleanup(func() { r.runner.Close() })
 	// Version managers' shims are slow, and lie where the rig grants nothing.
 	r.Env = append(r.Env, "PATH=/usr/bin:/bin:/usr/sbin")

@@ -16,33 +16,34 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
 
-func (s *Command) validate() error {
-	if !slices.Contains([]Tier{"", Full, Basic, Unconfined}, s.Tier) {
-		return fmt.Errorf("there is no sandbox tier %q", s.Tier)
+// Validate says what is wrong with a plan, if anything is.
+func (p *Plan) Validate() error {
+	if !slices.Contains([]Tier{"", Full, Basic, Unconfined}, p.Tier) {
+		return fmt.Errorf("there is no sandbox tier %q", p.Tier)
 	}
-	if strings.ContainsRune(s.Text, 0) {
+	if strings.ContainsRune(p.Text, 0) {
 		return errors.New("the command has a NUL byte in it")
 	}
-	for _, path := range slices.Concat([]string{s.Dir}, s.Read, s.Write, s.Replace, s.Remove, s.Checkout, s.Hide, s.Secrets, s.Protect, s.Sockets) {
-		if !filepath.IsAbs(path) || path != s.Dir && filepath.Clean(path) != path {
+	for _, path := range slices.Concat([]string{p.Dir}, p.Read, p.Write, p.Replace, p.Remove, p.Checkout, p.Hide, p.Secrets, p.Protect, p.Sockets) {
+		if !filepath.IsAbs(path) || path != p.Dir && filepath.Clean(path) != path {
 			return fmt.Errorf("the sandbox needs a resolved path, not %q", path)
 		}
 	}
-	if i := slices.IndexFunc(s.HostPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
-		return fmt.Errorf("there is no port %d", s.HostPorts[i])
+	if i := slices.IndexFunc(p.HostPorts, func(port int) bool { return port < 1 || port > 65535 }); i >= 0 {
+		return fmt.Errorf("there is no port %d", p.HostPorts[i])
 	}
-	if _, err := os.Stat(s.Dir); err != nil {
+	if _, err := os.Stat(p.Dir); err != nil {
 		return fmt.Errorf("the command's directory: %w", err)
 	}
 	return nil
 }
 
-// environment lets later entries win, and drops what would have bash read a
+// Environment lets later entries win, and drops what would have bash read a
 // start-up file of the caller's or skip the sandbox's own.
-func (s *Command) environment(more ...string) []string {
+func (p *Plan) Environment(more ...string) []string {
 	seen := map[string]bool{"BASH_ENV": true, "ENV": true, "SHELLOPTS": true, "POSIXLY_CORRECT": true, "POSIX_PEDANTIC": true}
 	var env []string
-	for _, entry := range slices.Backward(slices.Concat(s.Env, more)) {
+	for _, entry := range slices.Backward(slices.Concat(p.Env, more)) {
 		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
 			seen[name], env = true, append(env, entry)
 		}
@@ -51,33 +52,33 @@ func (s *Command) environment(more ...string) []string {
 	return env
 }
 
-// findBash prefers the system's, and never takes one that commands could have written.
-func (s *Command) findBash() (string, error) {
-	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(environ.Get(s.Env, "PATH"))...) {
+// FindBash prefers the system's, and never takes one that commands could have written.
+func (p *Plan) FindBash() (string, error) {
+	for _, dir := range append([]string{"/usr/bin", "/bin"}, filepath.SplitList(environ.Get(p.Env, "PATH"))...) {
 		path, err := filepath.EvalSymlinks(filepath.Join(dir, "bash"))
 		isSystem := dir == "/usr/bin" || dir == "/bin"
-		if err == nil && filepath.IsAbs(dir) && (isSystem || !s.couldHaveWritten(path)) {
+		if err == nil && filepath.IsAbs(dir) && (isSystem || !p.couldHaveWritten(path)) {
 			return path, nil
 		}
 	}
 	return "", errors.New("there is no bash in /bin, /usr/bin or on PATH")
 }
 
-// makeTempDir returns a folder that lasts, since agents make a temporary file
+// MakeTempDir returns a folder that lasts, since agents make a temporary file
 // with one command and use it in the next.
-func (s *Command) makeTempDir() (string, error) {
-	if s.TempDir != "" {
-		return s.TempDir, errors.Join(os.MkdirAll(filepath.Dir(s.TempDir), 0o700), makePrivateDir(s.TempDir))
+func (p *Plan) MakeTempDir() (string, error) {
+	if p.TempDir != "" {
+		return p.TempDir, errors.Join(os.MkdirAll(filepath.Dir(p.TempDir), 0o700), makePrivateDir(p.TempDir))
 	}
 	var failures []error
-	for _, base := range []string{environ.Get(s.Env, "TMPDIR"), "/tmp", "/var/tmp"} {
+	for _, base := range []string{environ.Get(p.Env, "TMPDIR"), "/tmp", "/var/tmp"} {
 		if !filepath.IsAbs(base) {
 			continue
 		}
 		base, err := filepath.EvalSymlinks(base)
 		if err == nil {
 			users := filepath.Join(base, "gatekeeper-"+strconv.Itoa(os.Geteuid())+".tmp")
-			dir := filepath.Join(users, shortHash(s.Workspace))
+			dir := filepath.Join(users, p.WorkspaceID())
 			if makePrivateDir(users) == nil && makePrivateDir(dir) == nil {
 				return dir, nil
 			}
@@ -104,24 +105,19 @@ func makePrivateDir(path string) error {
 	return syscall.Access(path, writable)
 }
 
-func shortHash(text string) string {
-	sum := sha256.Sum256([]byte(text))
+// WorkspaceID stands for the workspace in the name of a file.
+func (p *Plan) WorkspaceID() string {
+	sum := sha256.Sum256([]byte(p.Workspace))
 	return hex.EncodeToString(sum[:5])
 }
 
-// setStatus fills in how bash ended.
-func (r *Result) setStatus(status syscall.WaitStatus) {
+// SetStatus fills in how bash ended.
+func (r *Result) SetStatus(status syscall.WaitStatus) {
 	if r.ExitCode = status.ExitStatus(); status.Signaled() {
 		r.Signal, r.ExitCode = status.Signal(), 128+int(status.Signal())
 	}
 }
 
-// sameWriter is a == b, which panics for types that can't be compared.
-func sameWriter(a, b any) (same bool) {
-	defer func() { _ = recover() }()
-	return a == b
-}
-
-func (s *Command) couldHaveWritten(path string) bool {
-	return beneath.Any(path, s.Write) || s.Workspace != "" && beneath.Is(path, s.Workspace)
+func (p *Plan) couldHaveWritten(path string) bool {
+	return beneath.Any(path, p.Write) || p.Workspace != "" && beneath.Is(path, p.Workspace)
 }

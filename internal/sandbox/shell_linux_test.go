@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
 )
 
@@ -173,7 +174,7 @@ func TestRefusesWhatItCannotHold(t *testing.T) {
 			"NUL":                      func(_ *rig, s *sandbox.Command) { s.Text += "\x00" },
 			"no port":                  func(_ *rig, s *sandbox.Command) { s.HostPorts = []int{70000} },
 			"Landlock 2": func(r *rig, _ *sandbox.Command) {
-				r.runner = sandbox.NewRunner(sandbox.Options{Handicap: sandbox.Handicap{LandlockABI: 2}})
+				r.runner = runner.New(sandbox.Options{Handicap: sandbox.Handicap{LandlockABI: 2}})
 			},
 			"symbolic link": func(r *rig, s *sandbox.Command) {
 				r.Shell("ln -s ~ ~/swapped")

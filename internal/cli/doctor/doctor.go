@@ -13,6 +13,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -39,7 +40,7 @@ func Examine(ctx context.Context, site install.Site, dir string) (Report, error)
 	if err != nil {
 		return Report{}, err
 	}
-	support := sandbox.Probe()
+	support := runner.Probe()
 	sections := []Section{
 		{"sandbox", examineSandbox(support)},
 		{"daemon", []install.Finding{examineDaemon(site.Env, dirs)}},

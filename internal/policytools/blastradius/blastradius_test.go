@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -19,7 +20,7 @@ import (
 var update = flag.Bool("update", false, "write BLAST_RADIUS.md anew")
 
 func TestMain(m *testing.M) {
-	sandbox.Main()
+	runner.Main()
 	Main()
 	os.Exit(m.Run())
 }
@@ -59,7 +60,7 @@ func TestEveryEnforcedLineHasAProbe(t *testing.T) {
 }
 
 func TestVerify(t *testing.T) {
-	if support := sandbox.Probe(); support.Tier != sandbox.Full || !support.Broker {
+	if support := runner.Probe(); support.Tier != sandbox.Full || !support.Broker {
 		testbed.Lacks(t, "the full tier")
 	}
 	for _, test := range []struct {

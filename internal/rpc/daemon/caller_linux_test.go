@@ -18,13 +18,13 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
-	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
 func TestMain(m *testing.M) {
-	sandbox.Main()
+	runner.Main()
 	access.Main()
 	os.Exit(m.Run())
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/sandboxtest"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/servers"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
@@ -22,7 +23,7 @@ import (
 const binariesVariable = "REALWORK_BINARIES"
 
 func TestMain(m *testing.M) {
-	sandbox.Main()
+	runner.Main()
 	os.Exit(m.Run())
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/runner"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 )
 
@@ -60,7 +61,7 @@ func (v Variant) Options() sandbox.Options {
 
 // LinkerFlags is the value of -ldflags for a binary that is to run in the variant.
 func (v Variant) LinkerFlags() string {
-	return "-X github.com/gatekeeper/gatekeeper/internal/sandbox.heldABI=" + strconv.Itoa(v.LandlockABI)
+	return "-X github.com/gatekeeper/gatekeeper/internal/sandbox/linux.heldABI=" + strconv.Itoa(v.LandlockABI)
 }
 
 // IsChild reports whether this process was started by Each.
@@ -68,7 +69,7 @@ func IsChild() bool { return os.Getenv(variantVariable) != "" }
 
 // Each runs body once for each variant, in a new process that runs the calling
 // test alone. That must be a top-level test, and its TestMain must call
-// sandbox.Main. The process inherits the environment and the directory, and gets
+// runner.Main. The process inherits the environment and the directory, and gets
 // a HOME of its own unless it keeps its user.
 func Each(t *testing.T, variants []Variant, body func(*testing.T, Variant)) {
 	t.Helper()
@@ -88,7 +89,7 @@ func Each(t *testing.T, variants []Variant, body func(*testing.T, Variant)) {
 	}
 }
 
-var support = sync.OnceValue(sandbox.Probe)
+var support = sync.OnceValue(runner.Probe)
 
 func (v Variant) spawn(t *testing.T, test string) {
 	if support().Tier == sandbox.Unconfined || support().Tier != sandbox.Full && v.Tier() == sandbox.Full {

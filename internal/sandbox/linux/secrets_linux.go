@@ -1,0 +1,178 @@
+package linux
+
+import (
+	"bytes"
+	"crypto/sha1" //nolint:gosec // git's own hash
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/procfs"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
+)
+
+const strayListHeader = "gatekeeper masked files 1"
+
+// A secretKeeper decides which secret files are masked. A tracked one is only
+// made read-only, or git would fail on it, and its content is in the history anyway.
+//
+// So a command could set up the next one to read a secret, by adding its name to
+// the index or by renaming its folder to where no search looks. The keeper holds
+// on to each masked file while commands run, and lists those that strayed.
+type secretKeeper struct {
+	mu   sync.Mutex
+	held map[*request]map[string]int
+}
+
+// plan fills in the launch's masks. A call of release must follow.
+func (k *secretKeeper) plan(s *request, l *wire.Launch) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	strays := s.readStrays()
+	contested := map[string]int{} // what running commands hold, and may be renaming right now
+	for _, files := range k.held {
+		for _, fd := range files {
+			var stat unix.Stat_t
+			if path := whereIs(fd); path != nil && unix.Fstat(fd, &stat) == nil {
+				strays, contested[path[0]] = append(strays, path...), int(stat.Ino)
+			}
+		}
+	}
+	held, excludes := map[string]int{}, map[string]string{}
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Secrets, strays)))) {
+		if !mayRead(l, path) || slices.Contains(s.Write, path) {
+			continue
+		}
+		repo := gitrepo.Find(filepath.Dir(path))
+		if slices.Contains(s.Read, path) || isTracked(repo, path) && (!slices.Contains(strays, path) || isStaged(repo, path)) {
+			if mayWrite(l, path) && s.SealTrackedSecrets && !beneath.Any(path, s.Remove) {
+				l.ReadOnly = append(l.ReadOnly, path)
+			}
+			continue
+		}
+		fd, err := beneath.Open(path, unix.O_NOFOLLOW)
+		if err == nil {
+			held[path] = fd
+		}
+		l.Mask, l.MaskInodes = append(l.Mask, path), append(l.MaskInodes, contested[path])
+		l.MaskTexts = append(l.MaskTexts, s.StandIns[path])
+		if repo != nil && repo.WorkTree != "" {
+			excludes[filepath.Join(repo.CommonDir, "info", "exclude")] += excludePattern(strings.TrimPrefix(path, repo.WorkTree))
+		}
+	}
+	for path, patterns := range excludes {
+		if old, ok := readExcludes(path, mayWrite(l, path)); ok && !slices.Contains(s.Write, path) {
+			l.Overlay = append(l.Overlay, path, old+"\n"+patterns)
+		}
+	}
+	if k.held == nil {
+		k.held = map[*request]map[string]int{}
+	}
+	k.held[s] = held
+}
+
+func (k *secretKeeper) release(s *request) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var strays []string
+	for was, fd := range k.held[s] {
+		for _, path := range whereIs(fd) {
+			if path != was || isTracked(gitrepo.Find(filepath.Dir(path)), path) {
+				strays = append(strays, path)
+			}
+		}
+		wire.CloseAll(fd)
+	}
+	delete(k.held, s)
+	if len(strays) > 0 && s.StateDir != "" && os.MkdirAll(s.StateDir, 0o700) == nil {
+		strays = slices.Compact(slices.Sorted(slices.Values(append(strays, s.readStrays()...))))
+		_ = os.WriteFile(s.strayList(), []byte(strayListHeader+"\x00"+strings.Join(strays, "\x00")), 0o600)
+	}
+}
+
+func (s *request) strayList() string {
+	return filepath.Join(s.StateDir, "masked-"+s.WorkspaceID())
+}
+
+func (s *request) readStrays() []string {
+	if s.StateDir == "" {
+		return nil
+	}
+	return slices.DeleteFunc(strings.Split(string(procfs.Read(s.strayList())), "\x00")[1:], func(path string) bool {
+		return unix.Access(path, unix.F_OK) != nil
+	})
+}
+
+// whereIs returns an open file's path, unless it has been deleted.
+func whereIs(fd int) []string {
+	var stat unix.Stat_t
+	path, err := os.Readlink(beneath.Name(fd))
+	if err != nil || unix.Fstat(fd, &stat) != nil || stat.Nlink == 0 {
+		return nil
+	}
+	return []string{path}
+}
+
+func isTracked(repo *gitrepo.Repo, path string) bool {
+	if repo == nil {
+		return false
+	}
+	tracked, err := repo.Lookup(path)
+	return tracked && err == nil
+}
+
+// isStaged reports whether the index has the hash of the file's present content,
+// which only someone who could read the file can have put there.
+func isStaged(repo *gitrepo.Repo, path string) bool {
+	content, ok := readRegular(path)
+	index, _ := readRegular(filepath.Join(repo.GitDir, "index"))
+	blob := append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)
+	short, long := sha1.Sum(blob), sha256.Sum256(blob) //nolint:gosec // git's own hash
+	return ok && (bytes.Contains(index, short[:]) || bytes.Contains(index, long[:]))
+}
+
+// readRegular follows no link and opens no pipe, since commands can write these paths.
+func readRegular(path string) ([]byte, bool) {
+	const maxSize = 256 << 20
+	fd, err := beneath.Open(path, 0)
+	if err != nil {
+		return nil, false
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || stat.Size > maxSize {
+		return nil, false
+	}
+	data, err := os.ReadFile(beneath.Name(fd))
+	return data, err == nil
+}
+
+// readExcludes reads the file over which the masked names are laid. Git would
+// otherwise fail on them in `git add -A`.
+func readExcludes(path string, mayCreate bool) (string, bool) {
+	const maxSize = 1 << 20
+	data, ok := readRegular(path)
+	if !ok && mayCreate {
+		if fd, err := beneath.Open(filepath.Dir(filepath.Dir(path)), unix.O_DIRECTORY); err == nil {
+			_ = unix.Mkdirat(fd, "info", 0o777)
+			wire.CloseAll(fd)
+		}
+		if fd, err := beneath.Open(filepath.Dir(path), unix.O_DIRECTORY); err == nil {
+			ok = unix.Mknodat(fd, "exclude", unix.S_IFREG|0o666, 0) == nil
+			wire.CloseAll(fd)
+		}
+	}
+	return string(data), ok && len(data) <= maxSize
+}
+
+func excludePattern(path string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`, ` `, `\ `, "\n", "?").Replace(path) + "\n"
+}

@@ -1,0 +1,193 @@
+package warden
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/broker"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/wire"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+)
+
+// Bash reads a prelude from a pipe before it looks at the command. That holds it
+// until its limits are set and the thread that forked it has gone, and leaves
+// the text, its line numbers and its error messages as they are.
+const (
+	preludeVariable = "BASH_ENV=/proc/self/fd/3"
+	prelude         = "unset BASH_ENV; exec 3<&-\n"
+	dirPrelude      = "exec 213>&4 4>&-; trap '{ builtin pwd -P >&213; } 2>/dev/null' EXIT\n"
+	maxRefusals     = 64
+)
+
+// A tree is one command with all its descendants.
+type tree struct {
+	config    Config
+	conn      *wire.Conn
+	meter     meter
+	proxyPort int
+	ports     map[int]int
+
+	launcher *launcher
+	bash     int
+	dirPipe  int            // or -1
+	broker   *broker.Broker // or nil
+	sealed   map[string]int
+}
+
+// start launches bash. It takes over stdio.
+func (t *tree) start(l *wire.Launch, stdio []int) error {
+	t.dirPipe = -1
+	t.meter.memoryLimit = l.Memory
+	started := &wire.Message{Kind: wire.Started}
+	lent := stdio // closed once bash has them
+	defer func() { wire.CloseAll(append(lent, started.Files...)...) }()
+	if len(stdio) != 3 {
+		return errors.New("the command's streams did not arrive")
+	}
+
+	var gate [2]int
+	if err := unix.Pipe2(gate[:], unix.O_CLOEXEC); err != nil {
+		return os.NewSyscallError("pipe", err)
+	}
+	lent = append(lent, gate[0])
+	script := prelude
+	attributes := &syscall.ProcAttr{
+		Dir:   l.Dir,
+		Env:   append(l.Env, preludeVariable),
+		Files: []uintptr{uintptr(stdio[0]), uintptr(stdio[1]), uintptr(stdio[2]), uintptr(gate[0])},
+		Sys:   &syscall.SysProcAttr{Setsid: true},
+	}
+	if l.ReportDir {
+		var report [2]int
+		if err := unix.Pipe2(report[:], unix.O_CLOEXEC|unix.O_NONBLOCK); err != nil {
+			return os.NewSyscallError("pipe", err)
+		}
+		t.dirPipe, lent, script = report[0], append(lent, report[1]), script+dirPrelude
+		attributes.Files = append(attributes.Files, uintptr(report[1]))
+	}
+	if l.Terminal {
+		master, slave, err := openTerminal(l)
+		if err != nil {
+			return fmt.Errorf("opening a terminal: %w", err)
+		}
+		started.Files, lent = append(started.Files, master), append(lent, slave)
+		attributes.Sys = &syscall.SysProcAttr{Foreground: true, Ctty: slave}
+		attributes.Files[1], attributes.Files[2] = uintptr(slave), uintptr(slave)
+		if l.TerminalInput {
+			attributes.Files[0] = uintptr(slave)
+		}
+	}
+	relays, err := t.openPorts(l)
+	if started.Files = append(started.Files, relays...); err != nil {
+		return err
+	}
+	if err := t.fork(l, attributes); err != nil {
+		return err
+	}
+	if err := setLimits(t.bash, l); err != nil {
+		return err // with the gate still shut, so that bash is killed before it runs anything
+	}
+	t.pinSealed(l.ReadOnly, t.launcher.readOnly)
+	_, _ = unix.Write(gate[1], []byte(script))
+	wire.CloseAll(gate[1])
+	err = t.conn.Send(started)
+	if t.launcher.notifications >= 0 {
+		t.broker = t.newBroker(l)
+		go t.broker.Serve(t.launcher.notifications)
+	}
+	return err
+}
+
+func (t *tree) fork(l *wire.Launch, attributes *syscall.ProcAttr) error {
+	switch wanted, laid := t.config.groundworkFor(l), t.launcher.groundwork; {
+	case wanted == laid:
+	case laid.filtersLate() && wanted.filtered && wanted.ownMounts == laid.ownMounts:
+		t.launcher.wanted = wanted.filter
+	default:
+		t.launcher.discard()
+		t.launcher = newLauncher(wanted)
+	}
+	return t.launcher.run(func() (err error) {
+		if l.Umask >= 0 {
+			defer unix.Umask(unix.Umask(l.Umask))
+		}
+		if t.config.LandlockABI > 0 {
+			if err := t.launcher.confine(t.config.LandlockABI, l, attributes.Files); err != nil {
+				return err
+			}
+		}
+		t.bash, err = syscall.ForkExec(l.Bash, []string{"bash", "--norc", "--noprofile", "-c", "--", l.Text}, attributes)
+		if err != nil {
+			return fmt.Errorf("starting %s in %s: %w", l.Bash, l.Dir, err)
+		}
+		return nil
+	})
+}
+
+// openPorts returns a listener for each host port that the back end has to relay.
+func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
+	if l.Proxy {
+		t.ports[t.proxyPort] = t.proxyPort
+	}
+	for _, port := range l.HostPorts {
+		t.ports[port] = port
+		if !t.config.Namespaces {
+			continue
+		}
+		wanted := 0
+		if !t.config.notify { // nobody would redirect, and the network is this command's alone
+			wanted = port
+		}
+		var fd int
+		if fd, t.ports[port], err = listen(wanted); err != nil {
+			return relays, fmt.Errorf("opening port %d: %w", port, err)
+		}
+		relays = append(relays, fd)
+	}
+	return relays, nil
+}
+
+func (t *tree) newBroker(l *wire.Launch) *broker.Broker {
+	b := &broker.Broker{
+		Namespaces: t.config.Namespaces, Keeper: t.config.keeper, CommandDepth: 2, Ports: t.ports, Launch: l,
+	}
+	if t.config.Alone {
+		b.CommandDepth = 1
+	}
+	for _, path := range l.Sockets {
+		var stat unix.Stat_t
+		if fd, err := beneath.Open(path, 0); err == nil {
+			if unix.Fstat(fd, &stat) == nil {
+				b.Sockets = append(b.Sockets, broker.FileID{Device: stat.Dev, Inode: stat.Ino})
+			}
+			wire.CloseAll(fd)
+		}
+	}
+	var mu sync.Mutex
+	told := map[string]bool{}
+	b.Refused = func(kind int, target string) {
+		mu.Lock()
+		defer mu.Unlock()
+		if !told[target] && len(told) < maxRefusals {
+			told[target] = true
+			_ = t.conn.Send(&wire.Message{Kind: wire.Refused, Number: kind, Text: target})
+		}
+	}
+	return b
+}
+
+func (t *tree) lastDir() string {
+	if t.dirPipe < 0 {
+		return ""
+	}
+	defer unix.Close(t.dirPipe)
+	data := make([]byte, unix.PathMax+1)
+	n, _ := unix.Read(t.dirPipe, data)
+	return strings.TrimSuffix(string(data[:max(n, 0)]), "\n")
+}

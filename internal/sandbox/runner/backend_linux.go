@@ -1,0 +1,17 @@
+package runner
+
+import (
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/warden"
+)
+
+// Main must be the first thing that a program which uses a Runner does, tests
+// included. It returns at once, unless the process was started as a helper.
+func Main() { warden.Main() }
+
+// Contained reports whether this kernel can hold a command. It starts no
+// process. If setting the sandbox up fails all the same, Run returns an error.
+func Contained() bool { return linux.Contained() }
+
+func newBackend(options sandbox.Options) sandbox.Backend { return linux.New(options) }

@@ -1,0 +1,16 @@
+//go:build !linux
+
+package runner
+
+import (
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/unconfined"
+)
+
+// Main does nothing here, where there are no helpers.
+func Main() {}
+
+// Contained reports whether this kernel can hold a command.
+func Contained() bool { return false }
+
+func newBackend(sandbox.Options) sandbox.Backend { return unconfined.New() }
