@@ -8,8 +8,12 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 )
 
-// announcedFor is how long an announced step waits for its changes. A person may have to approve it first.
-const announcedFor = 15 * time.Minute
+const (
+	// announcedFor is how long an announced step waits for its changes. A person may have to approve it first.
+	announcedFor = 15 * time.Minute
+	// Where no end is seen, a file that was written later than this is not taken for the step's work.
+	toolTakes, commandTakes = 30 * time.Second, 15 * time.Minute
+)
 
 // authors decides, for one capture, which step gets each change. The file system doesn't say who wrote a file,
 // so where several could have, the steps are marked as overlapped.
@@ -20,6 +24,10 @@ type authors struct {
 	next   *Start
 	// only, if set, holds all the paths that ending has changed.
 	only map[string]bool
+	// closed maps the folders that an undo has made readable again to the steps that had closed them.
+	// What turns out to have changed in them is those steps' work, and sets revealed.
+	closed   map[string]int64
+	revealed bool
 	// tools and commands are the open steps, likeliest first.
 	tools, commands []*openStep
 	attended        map[int64]bool
@@ -73,11 +81,15 @@ func (o *opening) claims(c Change) bool {
 // tool returns the file tool that has made a change, if one has.
 func (a *authors) tool(c Change) *openStep {
 	for _, step := range a.tools {
-		if step.Open.claims(c) {
+		if step.Open.claims(c) && !a.tooLate(step, c, toolTakes) {
 			return step
 		}
 	}
 	return nil
+}
+
+func (a *authors) tooLate(step *openStep, c Change, takes time.Duration) bool {
+	return !a.attended[step.ID] && c.After.changed > step.Time.Add(takes).UnixNano()
 }
 
 // sawAbsent reports whether a path was looked at when an open tool was announced. If the mirror lacks it, it is new.
@@ -96,7 +108,7 @@ func (a *authors) command(c Change) *openStep {
 			if a.only[c.Path] {
 				return step
 			}
-		case step.Open.Background && step != a.ending:
+		case step.Open.Background && step != a.ending, a.tooLate(step, c, commandTakes):
 		case step.Open.claims(c):
 			return step
 		case likeliest == nil && !a.disowns(step, c):
@@ -123,6 +135,12 @@ func (a *authors) disowns(step *openStep, c Change) bool {
 func (a *authors) of(c Change) int64 {
 	var step *openStep
 	if !a.only[c.Path] {
+		for folder, id := range a.closed {
+			if within(c.Path, folder) {
+				a.revealed = true
+				return id
+			}
+		}
 		step = a.tool(c)
 	}
 	if step == nil {
@@ -131,7 +149,7 @@ func (a *authors) of(c Change) int64 {
 	if step == nil {
 		if a.outside == nil {
 			a.outside = a.store.newStep(Start{Step: Step{Kind: Outside, Verdict: effect.Allow}})
-			a.outside.Open, a.outside.Overlapped = nil, a.outsideOverlapped || len(a.commands) > 0
+			a.outside.Open, a.outside.Overlapped = nil, a.outsideOverlapped || len(a.commands) > 0 && a.only == nil
 			a.save(a.outside)
 		}
 		return a.outside.ID

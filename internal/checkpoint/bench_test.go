@@ -18,7 +18,9 @@ func BenchmarkCheckpoint(b *testing.B) {
 	for _, files := range []int{300, 10_000, 100_000} {
 		b.Run(fmt.Sprint(files), func(b *testing.B) {
 			name := func(i int) string { return fmt.Sprintf("p%d/d%d/f%d.go", i/400, i/20, i) }
-			text := func(i int) string { return strings.Repeat(fmt.Sprintf("var name%d = \"some text of a file\"\n", i), 60) }
+			text := func(i int) string {
+				return strings.Repeat(fmt.Sprintf("var name%d = \"some text of a file\"\n", i), 60)
+			}
 			bed := &bed{Bed: testbed.New(b, nil), t: b}
 			for i := range files {
 				bed.Write(name(i), text(i))

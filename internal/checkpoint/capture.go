@@ -153,7 +153,7 @@ func (c *capture) record(found []finding, err error) error {
 	}
 	var small, large bool
 	for path, why := range c.tree.leftOut {
-		if why == NoRoom {
+		if why == NoRoom && !isObject(path) { // a pack that doesn't fit says nothing of the room for other files
 			isLarge := c.tree.at(path).Size > largeFile
 			small, large = small || !isLarge, large || isLarge
 		}

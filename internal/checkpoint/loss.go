@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -29,16 +30,16 @@ type Loss struct {
 // Any reports whether anything was lost.
 func (l Loss) Any() bool { return len(l.Held)+len(l.Gone) > 0 }
 
-func (s *Store) lossOf(changes []Change) (loss Loss) {
+func (s *Store) lossOf(changes []Change, since time.Time) (loss Loss) {
 	var lost []Change
 	moved, inodes := map[digest]bool{}, map[uint64]bool{}
 	for _, c := range changes {
 		emptied := c.Before.IsFile() && c.Before.Size > 0 && (!c.After.IsFile() || c.After.Size == 0)
-		if emptied && !inGit(c.Path) || c.Before.IsDir() && !c.After.IsDir() && filepath.Base(c.Path) == ".git" {
+		if emptied && (!inGit(c.Path) || strings.HasSuffix("/"+c.Path, "/.git/HEAD")) {
 			lost = append(lost, c)
 		}
 	}
-	if len(lost) == 0 {
+	if lost = append(lost, s.checkedOutOver(changes, since)...); len(lost) == 0 {
 		return loss
 	}
 	for _, c := range changes {
@@ -51,12 +52,14 @@ func (s *Store) lossOf(changes []Change) (loss Loss) {
 	saved := s.newSaved(changes)
 	for _, c := range lost {
 		switch now := s.tree.at(c.Path); {
-		case now.Size > 0 && now.IsFile() || now.IsDir() && c.Before.IsDir(): // written again within the step
+		case now.Size > 0 && now.IsFile() && !now.same(c.After): // written again within the step
 		case !c.Before.hasContent() && inodes[c.Before.inode], c.Before.hasContent() && moved[c.Before.content]:
-		case c.Before.IsFile() && saved.byStat(c.Path, c.Before):
+		case inGit(c.Path):
+			loss.Held = append(loss.Held, filepath.Dir(c.Path))
+		case saved.byStat(c.Path, c.Before):
 		case c.Before.LeftOut != Held:
 			loss.Gone = append(loss.Gone, c.Path)
-		case c.Before.IsDir() || !saved.byContent(c.Path, c.Before.Size, func(to io.Writer) error {
+		case !saved.byContent(c.Path, c.Before.Size, func(to io.Writer) error {
 			return s.content.copyTo(to, c.Before)
 		}):
 			loss.Held = append(loss.Held, c.Path)
@@ -65,6 +68,35 @@ func (s *Store) lossOf(changes []Change) (loss Loss) {
 	slices.Sort(loss.Held)
 	slices.Sort(loss.Gone)
 	return Loss{slices.Compact(loss.Held), slices.Compact(loss.Gone)}
+}
+
+// checkedOutOver returns the files that git has replaced with a version that it had before, as a reset does.
+func (s *Store) checkedOutOver(changes []Change, since time.Time) (replaced []Change) {
+	repo := gitrepo.At(s.options.Workspace)
+	if repo == nil {
+		return nil
+	}
+	// Git writes the index after a checkout, which spares all other steps the reading of it.
+	if index := s.inside([]string{repo.GitDir + "/index"}); len(index) == 0 ||
+		s.tree.at(index[0]).changed < since.Add(-20*time.Millisecond).UnixNano() {
+		return nil
+	}
+	added := map[string]bool{}
+	for _, c := range changes {
+		if isObject(c.Path) && !c.Before.Exists() {
+			added[filepath.Base(c.Path)] = true
+		}
+	}
+	now := saved{workspace: s.options.Workspace}
+	for _, c := range changes {
+		if c.Before.IsFile() && c.After.IsFile() && c.Before.content != c.After.content && c.Before.Size > 0 &&
+			!inGit(c.Path) && now.byStat(c.Path, c.After) {
+			if _, entry := now.lookUp(c.Path); !added[hex.EncodeToString(entry.ID[1:])] {
+				replaced = append(replaced, c)
+			}
+		}
+	}
+	return replaced
 }
 
 // saved tells which files git has a copy of.

@@ -40,10 +40,8 @@ func (s *Store) Undo(ctx context.Context, request Request, preview *Plan) (plan 
 		if err := s.sync(); err != nil {
 			return err
 		}
-		plan.Step = step.ID
-		authors := s.newAuthors(s.open[step.ID])
-		authors.only = s.carryOut(plan)
-		if err := s.captureAll(context.WithoutCancel(ctx), authors, false); err != nil {
+		plan.Step, request.Step = step.ID, plan.Steps[0].ID
+		if err := s.carryOutAll(context.WithoutCancel(ctx), request, plan); err != nil {
 			return err
 		}
 		done := openStep{Step: step.Step}
@@ -56,6 +54,38 @@ func (s *Store) Undo(ctx context.Context, request Request, preview *Plan) (plan 
 		return s.saveStep(&done)
 	})
 	return plan, err
+}
+
+// carryOutAll goes round again for what a step changed in a folder that it then made unreadable, as chmod -R does.
+func (s *Store) carryOutAll(ctx context.Context, request Request, plan *Plan) (err error) {
+	for round, rounds := plan, 0; ; rounds++ {
+		authors := s.newAuthors(s.open[plan.Step])
+		authors.closed = closedBy(round)
+		if authors.only = s.carryOut(round); round != plan {
+			plan.Actions, plan.Spared, plan.unfinished = append(plan.Actions, round.Actions...), round.Spared, round.unfinished
+		}
+		if err := s.captureAll(ctx, authors, false); err != nil || !authors.revealed || rounds == maxDepth {
+			return err
+		}
+		if round, err = s.plan(ctx, request); err != nil {
+			return err
+		}
+	}
+}
+
+func closedBy(plan *Plan) map[string]int64 {
+	closed := map[string]int64{}
+	for _, a := range plan.Actions {
+		if !a.Before.IsDir() || a.Before.LeftOut != Unreadable {
+			continue
+		}
+		for _, step := range plan.Steps {
+			if slices.ContainsFunc(step.at, func(at int) bool { return step.history.log[at].Path == a.Path }) {
+				closed[a.Path] = step.ID
+			}
+		}
+	}
+	return closed
 }
 
 var errMovedOn = errors.New("it changed while the undo was under way")
@@ -107,6 +137,7 @@ func (s *Store) carryOut(plan *Plan) map[string]bool {
 	for _, path := range slices.Sorted(maps.Keys(r.failed)) {
 		plan.Spared = append(plan.Spared, Spared{Path: path, Why: r.failed[path].Error(), Failed: true})
 		plan.unfinished = true
+		delete(touched, path)
 	}
 	return touched
 }
@@ -236,9 +267,7 @@ func (r *restorer) putFolder(parent int, name string, a Action) error {
 		giveBack(parent, name, a.After)
 	}
 	// It gets its mode now, so that an undo that is cut off leaves few that are wrong.
-	if delete(r.modes, a.Path); a.After.Mode&0o700 != 0o700 {
-		r.modes[a.Path] = a.After.Mode
-	}
+	r.modes[a.Path] = a.After.Mode
 	return chmodFolder(parent, name, a.After.Mode&0o7777|0o700)
 }
 

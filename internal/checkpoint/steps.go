@@ -225,7 +225,7 @@ func (s *Store) finish(id int64, outcome Outcome, changes []Change) (Loss, error
 	if err := s.saveStep(&done); err != nil {
 		return Loss{}, err
 	}
-	loss := s.lossOf(changes)
+	loss := s.lossOf(changes, step.Time)
 	if loss.Any() {
 		return loss, s.sync() // the store now has the only copy
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"sync"
 	"testing"
+	"time"
 )
 
 func (b *bed) announce(kind Kind, key string, paths ...string) {
@@ -69,6 +70,12 @@ func TestChangesGoToTheirAuthors(t *testing.T) {
 			b.announce(Tool, "k", "a")
 			b.run("touch b")
 			b.Shell("touch a")
+		}},
+		{"the user edits a tool's file much later", "outside README.md", func(b *bed) {
+			b.announce(Tool, "k", "README.md")
+			step := b.announced("k")
+			step.Time = step.Time.Add(-time.Minute)
+			b.Shell("echo mine > README.md")
 		}},
 		{"a tool that deletes a folder", "tool src src/a.txt src/b.txt", func(b *bed) {
 			b.announce(Tool, "k", "src")

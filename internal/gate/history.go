@@ -112,6 +112,7 @@ func (g *Gate) answer(ctx context.Context, r *Ruling, tree string, query view.Qu
 	store, release := g.openStore(r, tree)
 	defer release()
 	viewer.Store, viewer.Redactor = store.Store, g.redactorFor(r.site, r.site.paths.Layout())
+	viewer.Excuse = g.watch(r.Workspace).Excuse
 	viewer.By.Command = viewer.Redactor.String(viewer.By.Command)
 	viewer.Secret = func(path string) bool {
 		read := effect.Effect{Kind: effect.Read, Target: path, Zone: r.site.paths.Classify(effect.Read, path, false)}

@@ -21,7 +21,7 @@ func (g *Gate) stepForHook(ctx context.Context, r *Ruling, asking Asking) (id in
 		return g.noteRefusal(r), nil
 	}
 	trees := r.treesAtRisk()
-	if g.options.Resident && r.keepsCheckpoints() && len(trees) == 0 {
+	if g.options.Resident && r.keepsCheckpoints() && len(trees) == 0 && r.Policy.Preset != "readonly" {
 		// Agents read before they write, which is time for the first copy.
 		store, release := g.openStore(r, r.Workspace)
 		store.warmed.Do(func() { go g.warm(store) })
@@ -54,7 +54,7 @@ func (g *Gate) announceStep(ctx context.Context, r *Ruling, tree string) (id int
 		// It may never run, and what the user does instead must not pass for its work.
 		err = store.Hold(ctx)
 	} else {
-		id, err = store.Announce(ctx, g.startOf(r, tree, g.redactorFor(r.site, r.site.paths.Layout()).String))
+		id, err = store.Announce(ctx, g.startOf(r, tree, r.Mask))
 	}
 	if g.options.Resident && checkpoint.Behind(r.site.dirs.State, tree) {
 		go g.warm(store)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
+	"github.com/gatekeeper/gatekeeper/internal/checkpoint"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/gate/protect"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
@@ -118,6 +119,9 @@ func (r *run) reportChange(change protect.Change) {
 
 func (r *run) recordJobEvent(message string) {
 	outcome := auditlog.Outcome{Protected: []string{r.output.redactor().String(message)}}
+	if !r.ruling.Policy.Log.HashOnly {
+		outcome.Step = r.gate.noteStep(r.ruling, checkpoint.Outcome{Protected: outcome.Protected})
+	}
 	// The job's run is counted already.
 	if _, err := r.gate.record(r.ruling, auditlog.Record{Event: auditlog.Run, Hooked: true, Outcome: outcome}); err != nil {
 		r.gate.log.Error().Msg(r.ruling.Printable(err.Error()))

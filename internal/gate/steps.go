@@ -236,6 +236,8 @@ func (r *run) stepOutcome(failure error) (outcome checkpoint.Outcome) {
 	for _, refusal := range refusals[:min(len(refusals), maxRefusals)] {
 		outcome.Refused = append(outcome.Refused, mask(refusal.String()))
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	for _, change := range r.changes {
 		outcome.Protected = append(outcome.Protected, mask(change.Message))
 	}

@@ -38,7 +38,8 @@ func (v *Viewer) undo(ctx context.Context, query Query) error {
 			return err
 		}
 	}
-	done, err := v.Store.Undo(ctx, request, plan)
+	var done *checkpoint.Plan
+	v.Excuse(func() { done, err = v.Store.Undo(ctx, request, plan) })
 	if err != nil {
 		return err
 	}

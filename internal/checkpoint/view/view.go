@@ -43,6 +43,8 @@ type Viewer struct {
 
 	// By labels an undo in the history.
 	By checkpoint.Step
+	// Excuse calls its argument, whose changes to protected files no running command must be blamed for.
+	Excuse func(change func())
 	// Confirm puts a question to the person. It is nil for an agent, whose command was approved before it started.
 	Confirm func(question string) (bool, error)
 }
