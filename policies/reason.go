@@ -132,9 +132,10 @@ const (
 )
 
 func (t *trial) requestReason(e *effect.Effect) effect.Reason {
-	reason := t.reasonAt(nil, e.Span, "asks for more than its grant: "+strings.TrimSpace(string(e.Kind)+" "+e.Target))
+	says := cmp.Or(e.Detail, "asks for more than its grant: "+strings.TrimSpace(string(e.Kind)+" "+e.Target))
+	reason := t.reasonAt(e.Command, e.Span, says)
 	reason.Verdict, reason.Effect, reason.Target, reason.Rule = effect.Ask, e.Kind, e.Target, "request"
-	reason.Advice = "Tell the user why the command needs this, and ask them to approve."
+	reason.Advice = cmp.Or(e.Advice, "Tell the user why the command needs this, and ask them to approve.")
 	return reason
 }
 

@@ -33,11 +33,12 @@ func TestRequestsOpenWhatTheyName(t *testing.T) {
 	files := map[string]string{
 		"show":        "#!/usr/bin/perl\nopen(F, q(../notes.txt)) or die qq(../notes.txt: $!\\n); print <F>;\n",
 		"~/notes.txt": "canary",
+		"fetch":       "#!/usr/bin/perl\nexec q(curl), q(-sS), q(localhost:) . " + port + ";\n",
 	}
 	bothWays(t, files, func(t *testing.T, bed *clitest.Bed) {
 		bed.Env = append(bed.Env, "DEPLOY_PASSWORD=w7Kq2zR9mX4v")
 		for _, c := range []struct{ command, flag, value, want string }{
-			{"curl -sS " + service.URL, "--allow-port", port, "served"},
+			{"./fetch", "--allow-port", port, "served"},
 			{"./show", "--allow-read", bed.Path("~/notes.txt"), "canary"},
 		} {
 			if got := bed.Gatekeeper("run", "--", c.command); got.Stdout != "" || !strings.Contains(got.Stderr, c.flag+" "+c.value) {

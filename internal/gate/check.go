@@ -24,6 +24,10 @@ func (r *Ruling) applyPolicy() error {
 		return err
 	}
 	decision := r.Policy.DecideRequest(r.Line, requested, r.Contained)
+	if services := r.services(decision); len(services) > 0 {
+		requested = append(requested, services...)
+		decision = r.Policy.DecideRequest(r.Line, requested, r.Contained)
+	}
 	// A rule can lend a credential too, so only a decision tells which the line gets.
 	if peeks := credentials.Peeks(r.Line, decision.Grant.Credentials, r.request.Env, r.site.env); len(peeks) > 0 {
 		judged := r.Line

@@ -23,6 +23,8 @@ type site struct {
 	// env is scrubbed, and redactor masks the secrets that were taken out of it.
 	env      []string
 	redactor *redact.Redactor
+	// ownPorts is nil where the machine is only supposed, so that nobody listens on it.
+	ownPorts func() []int
 }
 
 type siteKey struct{ workspace, env string }
@@ -112,7 +114,8 @@ func (g *Gate) site(env []string, dirs locations.Dirs, workspace string, policy 
 		return nil, err
 	}
 	kept, secrets := envscrub.Scrub(env, policy.Env.Pass)
-	built := &site{dirs, policy, paths, kept, policy.redactor.With(secrets)}
+	built := &site{dirs: dirs, policy: policy, paths: paths, env: kept, redactor: policy.redactor.With(secrets)}
+	built.ownPorts = func() []int { return g.ownPorts(dirs.Socket, workspace) }
 	slot.current.Store(built)
 	return built, nil
 }

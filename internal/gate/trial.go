@@ -16,7 +16,7 @@ type Scenario struct {
 	Sources policies.Sources
 	// Env is the commands' environment, if it isn't that of Sources.
 	Env []string
-	// AssumeSandbox judges as on a machine that has a sandbox, whether or not this one does.
+	// AssumeSandbox judges as on a machine that has a sandbox, whether or not this one does, and no services.
 	AssumeSandbox bool
 }
 
@@ -48,6 +48,9 @@ func NewTrial(scenario Scenario) (*Trial, error) {
 	site, err := New(Options{}).site(env, dirs, scenario.Sources.Workspace, policy)
 	if err != nil {
 		return nil, err
+	}
+	if scenario.AssumeSandbox {
+		site.ownPorts = nil
 	}
 	return &Trial{policy.Policy, site.paths, site, env, scenario.AssumeSandbox || runner.Contained()}, nil
 }

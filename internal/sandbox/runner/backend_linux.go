@@ -1,8 +1,11 @@
 package runner
 
 import (
+	"slices"
+
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/procfs"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox/linux/warden"
 )
 
@@ -13,5 +16,11 @@ func Main() { warden.Main() }
 // Contained reports whether this kernel can hold a command. It starts no
 // process. If setting the sandbox up fails all the same, Run returns an error.
 func Contained() bool { return linux.Contained() }
+
+// Listening reports whether a program listens on a TCP port of this machine. Commands' proxies don't count.
+func Listening(port int) bool {
+	listeners, _ := procfs.TCPListeners(port)
+	return port != 0 && slices.ContainsFunc(listeners, func(l procfs.TCPListener) bool { return !l.OnDevice })
+}
 
 func newBackend(options sandbox.Options) sandbox.Backend { return linux.New(options) }

@@ -13,4 +13,7 @@ func Main() {}
 // Contained reports whether this kernel can hold a command.
 func Contained() bool { return false }
 
+// Listening is false here, where no sandbox would refuse the connection.
+func Listening(int) bool { return false }
+
 func newBackend(sandbox.Options) sandbox.Backend { return unconfined.New() }

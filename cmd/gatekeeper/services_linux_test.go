@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/gatekeeper/gatekeeper/internal/testkit/clitest"
+	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
+)
+
+// userService starts a server outside the sandbox. With stop set, only its port is left, which nobody holds.
+func userService(t *testing.T, stop bool) (port string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "served") }))
+	if t.Cleanup(server.Close); stop {
+		server.Close()
+	}
+	return fmt.Sprint(server.Listener.Addr().(*net.TCPAddr).Port)
+}
+
+func TestTheUsersServiceAsksFirstAndTheApprovalCarriesItsPort(t *testing.T) {
+	testbed.NeedPrograms(t, "curl")
+	one, two := userService(t, false), userService(t, false)
+	bothWays(t, map[string]string{"~/notes.txt": "canary"}, func(t *testing.T, bed *clitest.Bed) {
+		line := "cat ../notes.txt; curl -sS localhost:" + one + " http://127.0.0.1:" + two
+		if got := approved(t, bed, "run", "--", line); got.Stdout != "canaryservedserved" || got.Exit != 0 {
+			t.Errorf("after one approval: got %+v", got)
+		}
+		bed.Shell("gatekeeper allow port " + one)
+		if got := bed.Gatekeeper("run", "--", "curl -sS localhost:"+one); got.Stdout != "served" {
+			t.Errorf("a granted port: got %+v", got)
+		}
+		got := bed.Gatekeeper("check", "--", "curl -sS localhost:"+two)
+		if got.Exit != 3 || !strings.Contains(got.Stdout, "port "+two) {
+			t.Errorf("another port: got %+v", got)
+		}
+		if got := bed.Gatekeeper("check", "--", "curl -sS localhost:"+userService(t, true)); got.Exit != 0 {
+			t.Errorf("a port that nobody holds: got %+v", got)
+		}
+	})
+}
+
+func TestOnlyTheWorkspacesOwnJobsNeedNoApproval(t *testing.T) {
+	testbed.NeedPrograms(t, "curl", "/usr/bin/python3")
+	bed, port := clitest.NewBed(t, nil), userService(t, true)
+	fetch := "curl -sS --retry 20 --retry-delay 1 --retry-connrefused localhost:" + port + "/README.md"
+	bed.Gatekeeper("run", "--", "/usr/bin/python3 -m http.server -b 127.0.0.1 "+port+" >/dev/null 2>&1 &")
+	bed.Shell(fetch) // the job's port is now open on the machine too
+	if got := bed.Gatekeeper("run", "--", fetch); got.Stdout != "hello\n" {
+		t.Errorf("run: got %+v", got)
+	}
+	if got := bed.Gatekeeper("check", "--", fetch); got.Exit != 0 {
+		t.Errorf("check: got %+v", got)
+	}
+	bed.Shell("git init -q ../other")
+	if got := bed.Gatekeeper("run", "--cwd", bed.Path("~/other"), "--", fetch); got.Exit != 126 {
+		t.Errorf("from another workspace: got %+v", got)
+	}
+}
