@@ -1,0 +1,5 @@
+//go:build !linux
+
+package setup
+
+func holdersOf(int) []string { return nil }
