@@ -53,6 +53,9 @@ func (job Job) Run(out io.Writer) error {
 			faults = append(faults, fmt.Errorf("%s: %w", agent.Name, err))
 		}
 	}
+	if len(faults) < len(agents) && !job.Remove && !job.DryRun {
+		fmt.Fprintln(out, "next: in each project, `gatekeeper setup` allows the ports, local secrets and folders that it needs")
+	}
 	return errors.Join(faults...)
 }
 
