@@ -57,6 +57,8 @@ type Plan struct {
 
 	// HostPorts are services on the machine's loopback that may be reached.
 	HostPorts []int
+	// Detours maps some of HostPorts to the port on 127.0.0.1 that gets their connections instead.
+	Detours map[int]int
 	// Sockets are Unix sockets outside the sandbox that may be reached.
 	Sockets []string
 

@@ -1,6 +1,7 @@
 package linux
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -92,6 +93,9 @@ func (c *command) plan(tempDir string, company bool) (err error) {
 	if l.HostPorts = slices.Compact(slices.Sorted(slices.Values(spec.HostPorts))); len(l.HostPorts) >= wire.MaxFiles {
 		return fmt.Errorf("a command can be granted %d ports at most", wire.MaxFiles-1)
 	}
+	for _, port := range l.HostPorts {
+		l.ServedPorts = append(l.ServedPorts, cmp.Or(spec.Detours[port], port))
+	}
 
 	broker := c.workspace.keeper.broker && !handicap.NoSeccomp
 	made, err := spec.planWrites(l, tempDir, broker)
@@ -143,7 +147,7 @@ func (c *command) attach(conn *wire.Conn, files []int) {
 		files = files[1:]
 	}
 	for i, fd := range files {
-		c.relayHostPort(fd, c.launch.HostPorts[i])
+		c.relayHostPort(fd, c.launch.ServedPorts[i])
 	}
 	c.started = time.Now()
 	c.mu.Lock()

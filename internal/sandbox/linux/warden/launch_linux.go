@@ -135,8 +135,8 @@ func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
 	if l.Proxy {
 		t.ports[t.proxyPort] = t.proxyPort
 	}
-	for _, port := range l.HostPorts {
-		t.ports[port] = port
+	for i, port := range l.HostPorts {
+		t.ports[port] = l.ServedPorts[i]
 		if !t.config.Namespaces {
 			continue
 		}

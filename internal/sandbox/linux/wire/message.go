@@ -80,7 +80,9 @@ type Launch struct {
 
 	Proxy     bool
 	HostPorts []int
-	Sockets   []string
+	// ServedPorts has, for each of HostPorts, the port of the machine that gets its connections.
+	ServedPorts []int
+	Sockets     []string
 	// Company says that the workspace has other commands or jobs, and Inspect that
 	// this one is likely to ask which of them holds a socket.
 	Company, Inspect bool
@@ -128,5 +130,5 @@ func (m *Message) code(c *codec) {
 		&l.NoLandlock, &l.NoSeccomp, &l.NoMounts)
 	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.MaskTexts, &l.Overlay, &l.Sockets)
 	lists(c, c.texts, &l.Replace, &l.Remove, &l.Protect, &l.Checkout)
-	lists(c, c.ints, &l.HostPorts, &l.MaskInodes)
+	lists(c, c.ints, &l.HostPorts, &l.ServedPorts, &l.MaskInodes)
 }
