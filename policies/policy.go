@@ -74,6 +74,8 @@ type Network struct {
 type Env struct {
 	// Pass holds names, in which * stands for any text.
 	Pass []string
+	// Dotenv holds such names too: the secrets in the workspace's dotenv files that project code gets.
+	Dotenv []string
 }
 
 // Limits bounds what commands may use. Sizes are in bytes.
