@@ -29,8 +29,8 @@ type capture struct {
 	ctx     context.Context
 	authors *authors
 	folders *folders
-	// limit is the sum of chunks that may not be passed.
-	limit int64
+	// limit is the sum of chunks that may not be passed, and largeLimit the same for a large file.
+	limit, largeLimit int64
 
 	batch []Change
 	// blind marks the folders of batch whose contents are older than the mirror.
@@ -60,7 +60,7 @@ func (s *Store) captureAll(ctx context.Context, authors *authors, walk bool) (er
 		walk = walk || !complete && (pass == 0 || s.options.Watch)
 		s.watch.mustWalk, scan.reported, scan.rethink = true, reported, c.rethink
 		if walk {
-			scan.room = c.room()
+			scan.fits = c.fits()
 			scan.visitAll()
 		} else {
 			scan.visitPaths(c.pathsToLookAt(scan), true)
@@ -72,7 +72,7 @@ func (s *Store) captureAll(ctx context.Context, authors *authors, walk bool) (er
 		// Only a walk finds the other names of a file, which the kernel doesn't report.
 		walk = c.relinked && !walk
 		s.watch.mustWalk = walk
-		if !walk && !s.watchIsStale() && !(c.rethink && len(s.tree.leftOut) > 0) {
+		if !walk && !s.watchIsStale() && (!c.rethink || len(s.tree.leftOut) == 0) {
 			break
 		}
 	}
@@ -110,21 +110,37 @@ func (s *Store) prepare() error {
 	return s.compactIfDue()
 }
 
-// room is how much more may be stored: within the policy's size, and short of the disk's last twentieth or gigabyte.
+// room is how much more may be stored. Large files leave the disk its last twentieth or gigabyte, whichever is less,
+// and the others a sixteenth of that.
 func (c *capture) room() int64 {
 	if c.limit < 0 {
-		c.limit = c.settings.Size - c.journal.size - c.journal.indexSize
+		c.limit, c.largeLimit = c.settings.Size-c.journal.size-c.journal.indexSize, c.settings.Size/10*9
 		var disk unix.Statfs_t
 		if unix.Statfs(c.dir, &disk) == nil && disk.Blocks > 0 {
 			free, all := int64(disk.Bavail)*int64(disk.Bsize), int64(disk.Blocks)*int64(disk.Bsize) //nolint:unconvert
-			c.limit = min(c.limit, c.content.size+free-min(all/20, 1<<30))
+			reserve := min(all/20, 1<<30)
+			c.limit, c.largeLimit = min(c.limit, c.content.size+free-reserve/16), min(c.largeLimit, c.content.size+free-reserve)
 		}
 		c.limit = max(c.limit, 0)
 	}
 	return c.limit - c.content.size
 }
 
-// record stores what a scan found. If it is cut short, what it has committed is sound, and the next scan finds the rest.
+// fits returns a test for whether a file of a size has room now.
+func (c *capture) fits() func(size int64) bool {
+	small, large := c.room(), c.roomFor(largeFile+1)
+	return func(size int64) bool { return size < large || size <= largeFile && size < small }
+}
+
+func (c *capture) roomFor(size int64) int64 {
+	room := c.room()
+	if size > largeFile {
+		return min(room, c.largeLimit-c.content.size)
+	}
+	return room
+}
+
+// record stores what a scan found. If it is cut short, the next scan finds the rest.
 func (c *capture) record(found []finding, err error) error {
 	if err != nil || len(found) == 0 {
 		return err
@@ -170,7 +186,7 @@ func (c *capture) order(found []finding) {
 		total += f.Size
 	}
 	ranks := map[string]int64{}
-	if total > largeFile && total > c.room()*9/10 || total > c.room() {
+	if total > c.roomFor(total) {
 		saved := c.newSaved(nil)
 		for _, f := range found {
 			if ranks[f.path] = f.Size; isObject(f.path) {
@@ -309,7 +325,7 @@ func (c *capture) readOnce(parent int, name string, f finding) (Entry, error) {
 	if !is.IsFile() || is.Size > max(f.Size, c.settings.MaxFile) {
 		return Entry{}, unix.EINVAL
 	}
-	if isObject(f.path) && is.Size > largeFile && is.Size > c.room() {
+	if isObject(f.path) && is.Size > largeFile && is.Size > c.roomFor(is.Size) {
 		return Entry{}, errNoRoom // no use in reading a pack that can't fit
 	}
 	held, err := c.store(f.path, is, io.LimitReader(descriptor(fd), is.Size), lookedAt)
@@ -323,10 +339,7 @@ func (c *capture) readOnce(parent int, name string, f finding) (Entry, error) {
 }
 
 func (c *capture) store(path string, is Entry, from io.Reader, lookedAt time.Time) (Entry, error) {
-	limit := c.content.size + c.room()
-	if is.Size > largeFile {
-		limit = min(limit, c.settings.Size/10*9)
-	}
+	limit := c.content.size + c.roomFor(is.Size)
 	put, err := c.content.put(from, !isObject(path) && is.Size <= largeFile, limit)
 	is.content, is.Size, is.flags = put.content, put.Size, is.flags|put.flags
 	is.markIfRacy(lookedAt)

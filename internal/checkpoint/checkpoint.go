@@ -112,6 +112,15 @@ func (s *Store) Progress() (done, total int64) {
 // Exists reports whether anything has been kept of a workspace.
 func Exists(state, workspace string) bool { return has(folderOf(state, workspace), journalFile) }
 
+// LastUsed returns when a workspace's store was last written, or the zero time if it has none.
+func LastUsed(state, workspace string) time.Time {
+	info, err := os.Lstat(filepath.Join(folderOf(state, workspace), journalFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
 // Full reports whether a workspace's last capture left a file out for want of room, and above which size.
 func Full(state, workspace string) (above int64, full bool) {
 	dir := folderOf(state, workspace)

@@ -7,14 +7,17 @@ import (
 
 // inGit reports whether a path is a git folder or lies in one. The file .git of a linked worktree counts too.
 func inGit(path string) bool {
-	return path[0] == '/' || within(path, ".git") || strings.Contains(path, "/.git/") || strings.HasSuffix(path, "/.git")
+	return path[0] == '/' || within(path, ".git") || strings.Contains(path, "/.git/") ||
+		strings.HasSuffix(path, "/.git")
 }
 
 // InGit reports whether the change is to one of git's own files.
 func (c Change) InGit() bool { return inGit(c.Path) }
 
 // gitNames are what a git folder holds. They tell where the name of a submodule, which may have slashes, ends.
-var gitNames = []string{"HEAD", "index", "packed-refs", "refs", "logs", "objects", "reftable", "config", "hooks", "info"}
+var gitNames = []string{
+	"HEAD", "index", "packed-refs", "refs", "logs", "objects", "reftable", "config", "hooks", "info",
+}
 
 // splitGit returns the innermost git folder that holds a path, and the rest of the path. Outside any, both are empty.
 func (t *tree) splitGit(path string) (gitDir, rest string) {
@@ -60,8 +63,7 @@ const restoreDraft = ".gatekeeper-undo.tmp"
 
 // isTransient picks the files that only exist in mid-operation. A restored lock would stop git for good.
 func isTransient(folder, name string) bool {
-	return name == restoreDraft ||
-		(strings.HasSuffix(name, ".lock") || name == "gc.pid" ||
-			strings.Contains(folder, "/objects") && (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-"))) &&
-			inGit(folder)
+	isDraft := (strings.HasPrefix(name, "tmp_") || strings.HasPrefix(name, ".tmp-")) &&
+		strings.Contains(folder, "/objects")
+	return name == restoreDraft || (isDraft || strings.HasSuffix(name, ".lock") || name == "gc.pid") && inGit(folder)
 }

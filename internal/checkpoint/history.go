@@ -159,16 +159,17 @@ func (h *History) Select(selection Selection, covers func(string) bool) ([]*Ente
 			return h.Steps[i : i+1], nil
 		}
 	}
+	const see = " (see `gatekeeper history`)"
 	if selection.Step == 0 {
-		return nil, UsageError("no command in the history has a change that is still in place (see `gatekeeper history`)")
+		return nil, UsageError("no command in the history has a change that is still in place" + see)
 	}
-	return nil, UsageError(fmt.Sprintf("there is no step %d in this workspace (see `gatekeeper history`)", selection.Step))
+	return nil, UsageError(fmt.Sprintf("there is no step %d in this workspace", selection.Step) + see)
 }
 
 // matters is false for a cache that a test run has left, and for objects that git has added.
 func (c Change) matters() bool {
-	isNew := !c.Before.Exists()
-	return !(isNew && (c.After.LeftOut == Generated || inGit(c.Path) && (c.After.IsDir() || isObject(c.Path))))
+	isLitter := c.After.LeftOut == Generated || inGit(c.Path) && (c.After.IsDir() || isObject(c.Path))
+	return c.Before.Exists() || !isLitter
 }
 
 // Read returns the content of a file or link of the history.

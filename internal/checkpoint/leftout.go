@@ -25,6 +25,9 @@ var manifests = []string{
 	"pubspec.yaml",
 }
 
+// outputSuffixes mark files that are held like any other, but whose loss is worth no note.
+var outputSuffixes = []string{".o", ".a", ".so", ".class", ".pyc", ".tmp", ".log", ".tsbuildinfo", ".pid"}
+
 func mayBeGenerated(path string) bool {
 	_, name := split(path)
 	return (slices.Contains(toolFolders, name) || slices.Contains(outputFolders, name)) && !inGit(path)
@@ -37,9 +40,8 @@ func isGenerated(workspace, path string) bool {
 	}
 	folder, name := split(path)
 	above := filepath.Join(workspace, folder)
-	if folder != "." && !slices.Contains(toolFolders, name) && !slices.ContainsFunc(manifests, func(manifest string) bool {
-		return unix.Access(above+"/"+manifest, unix.F_OK) == nil
-	}) {
+	isBeside := func(manifest string) bool { return unix.Access(above+"/"+manifest, unix.F_OK) == nil }
+	if folder != "." && !slices.Contains(toolFolders, name) && !slices.ContainsFunc(manifests, isBeside) {
 		return false
 	}
 	// A repository of its own is somebody's work.

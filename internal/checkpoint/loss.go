@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -34,7 +33,8 @@ func (s *Store) lossOf(changes []Change, since time.Time) (loss Loss) {
 	var lost []Change
 	moved, inodes := map[digest]bool{}, map[uint64]bool{}
 	for _, c := range changes {
-		emptied := c.Before.IsFile() && c.Before.Size > 0 && (!c.After.IsFile() || c.After.Size == 0)
+		emptied := c.Before.IsFile() && c.Before.Size > 0 && (!c.After.IsFile() || c.After.Size == 0) &&
+			!slices.Contains(outputSuffixes, filepath.Ext(c.Path))
 		if emptied && (!inGit(c.Path) || strings.HasSuffix("/"+c.Path, "/.git/HEAD")) {
 			lost = append(lost, c)
 		}
@@ -164,7 +164,7 @@ func (v *saved) byContent(path string, size int64, write func(io.Writer) error) 
 	if repo == nil {
 		return false
 	}
-	var blob hash.Hash = sha1.New() //nolint:gosec // as above
+	blob := sha1.New() //nolint:gosec // as above
 	if entries := v.indexes[repo.GitDir]; len(entries) > 0 && len(entries[0].ID) == sha256.Size {
 		blob = sha256.New()
 	}
@@ -192,18 +192,19 @@ func OnlyCopy(workspace, path string, above int64) (found string) {
 		}
 	}
 	git, left := saved{workspace: workspace}, maxSearched
-	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(path, func(file string, entry fs.DirEntry, _ error) error {
 		below := filepath.Join(relative, file[len(path):])
 		var stat unix.Stat_t
 		switch left--; {
 		case left == 0:
 			return fs.SkipAll
-		case err != nil:
+		case entry == nil:
 		case entry.IsDir() && (inGit(below) || isGenerated(workspace, below)):
 			return fs.SkipDir
 		case !entry.Type().IsRegular() || unix.Lstat(file, &stat) != nil || stat.Size <= above:
 		case git.byStat(below, entryOf(&stat)):
-		case stat.Size > 16<<20 || !git.byContent(below, stat.Size, func(to io.Writer) error { return copyFile(to, file) }):
+		case stat.Size > 16<<20,
+			!git.byContent(below, stat.Size, func(to io.Writer) error { return copyFile(to, file) }):
 			found = file
 			return fs.SkipAll
 		}

@@ -27,14 +27,14 @@ func (p *planner) planGit() error {
 		}
 	}
 	if len(gitDirs) > 0 {
-		p.planObjects(gitDirs)
+		p.planObjects(slices.Collect(maps.Keys(gitDirs)))
 	}
 	return nil
 }
 
 // planObjects removes no object, since later work may rest on it. It brings back all that have gone since the steps,
 // since a restored branch, stash or index may name one that a later gc has pruned.
-func (p *planner) planObjects(gitDirs map[string]bool) {
+func (p *planner) planObjects(touched []string) {
 	for path, places := range p.later {
 		if !isObject(path) {
 			continue
@@ -49,7 +49,7 @@ func (p *planner) planObjects(gitDirs map[string]bool) {
 		delete(p.actions, path)
 		delete(p.spared, path)
 		// A linked worktree's git folder lies in the one that has its objects.
-		involved := slices.ContainsFunc(slices.Collect(maps.Keys(gitDirs)), func(dir string) bool { return within(dir, gitDir) })
+		involved := slices.ContainsFunc(touched, func(dir string) bool { return within(dir, gitDir) })
 		for _, at := range places {
 			if was := p.history.log[at].Before; involved && was.IsFile() && !p.tree.at(path).Exists() {
 				p.restore(path, was)

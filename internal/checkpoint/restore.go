@@ -62,7 +62,8 @@ func (s *Store) carryOutAll(ctx context.Context, request Request, plan *Plan) (e
 		authors := s.newAuthors(s.open[plan.Step])
 		authors.closed = closedBy(round)
 		if authors.only = s.carryOut(round); round != plan {
-			plan.Actions, plan.Spared, plan.unfinished = append(plan.Actions, round.Actions...), round.Spared, round.unfinished
+			plan.Actions = append(plan.Actions, round.Actions...)
+			plan.Spared, plan.unfinished = round.Spared, round.unfinished
 		}
 		if err := s.captureAll(ctx, authors, false); err != nil || !authors.revealed || rounds == maxDepth {
 			return err
@@ -184,7 +185,8 @@ func (r *restorer) unlock(path string) {
 	if _, done := r.modes[path]; done || !was.IsDir() || was.Mode&0o700 == 0o700 {
 		return
 	}
-	if parent, name, err := r.open.parentOf(path); err == nil && chmodFolder(parent, name, was.Mode&0o7777|0o700) == nil {
+	parent, name, err := r.open.parentOf(path)
+	if err == nil && chmodFolder(parent, name, was.Mode&0o7777|0o700) == nil {
 		r.modes[path] = was.Mode
 	}
 }
@@ -288,7 +290,7 @@ func (r *restorer) draft(parent int, a Action) error {
 		giveBack(parent, restoreDraft, a.After)
 		return err
 	}
-	fd, err := openAt(parent, restoreDraft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600)
+	fd, err := openAt(parent, restoreDraft, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}

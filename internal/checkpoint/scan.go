@@ -41,8 +41,8 @@ type scan struct {
 	reported map[string]treewatch.Kind
 	// rethink asks again whether the folders that were left out are generated.
 	rethink bool
-	// room is how much more content fits.
-	room int64
+	// fits, if set, has the files read again for which there was no room, and now is.
+	fits func(size int64) bool
 
 	helpers chan struct{}
 	running sync.WaitGroup
@@ -89,7 +89,7 @@ func (c *scan) finish() ([]finding, error) {
 func (c *scan) visitPaths(paths []string, deep bool) {
 	open := c.store.folders()
 	defer open.close()
-	// settled says of each path that was looked at whether the paths below it still have to be, and whether it is blind.
+	// A verdict says whether the paths below a folder still have to be looked at, and whether it is blind.
 	type verdict struct{ enter, blind bool }
 	settled := map[string]verdict{}
 	var reach func(path string, above bool) verdict
@@ -170,7 +170,8 @@ func (c *scan) visit(parent int, name, path string, known *node, unseen bool) {
 
 func (c *scan) mayDiffer(path string, was, is Entry) bool {
 	return !was.sameStat(is) || was.flags&racy != 0 || c.reported[path]&treewatch.Written != 0 ||
-		was.LeftOut == TooLarge && is.Size <= c.store.settings.MaxFile || was.LeftOut == NoRoom && is.Size < c.room
+		was.LeftOut == TooLarge && is.Size <= c.store.settings.MaxFile ||
+		was.LeftOut == NoRoom && c.fits != nil && c.fits(is.Size)
 }
 
 // omission says whether a folder is left out. One that is held stays so for as long as it exists.

@@ -269,7 +269,8 @@ func (s *Store) Finish(ctx context.Context, key string) (id int64, loss Loss, er
 		}
 		id, s.mine[step.ID] = step.ID, nil
 		defer delete(s.mine, id)
-		if step.Kind == Tool && !slices.ContainsFunc(step.Open.Claims, func(claim string) bool { return s.tree.at(claim).IsDir() }) {
+		wasFolder := func(claim string) bool { return s.tree.at(claim).IsDir() }
+		if step.Kind == Tool && !slices.ContainsFunc(step.Open.Claims, wasFolder) {
 			err = s.capturePaths(ctx, s.newAuthors(step), step.Open.Claims)
 		} else {
 			err = s.captureAll(ctx, s.newAuthors(step), false)
@@ -324,7 +325,8 @@ func (s *Store) Warm() error {
 			return err
 		}
 		// Whoever came may have finished the first copy.
-		if time.Sleep(50 * time.Millisecond); s.locked(context.Background(), func() error { return nil }) != nil || !has(s.dir, behindFile) {
+		time.Sleep(50 * time.Millisecond)
+		if s.locked(context.Background(), func() error { return nil }) != nil || !has(s.dir, behindFile) {
 			return nil
 		}
 	}

@@ -210,7 +210,7 @@ sys.stdin.read()
 os._exit(0)  # leaves the log in place`
 	b := newBed(t, false, map[string]string{"sql.py": program})
 	b.Shell("python3 sql.py 'create table t (n); insert into t values (1)'")
-	id := b.run("python3 sql.py 'delete from t; pragma wal_checkpoint(truncate)'")
+	b.run("python3 sql.py 'delete from t; pragma wal_checkpoint(truncate)'")
 
 	server := exec.Command("python3", "sql.py", "select count(*) from t")
 	server.Dir = b.Bed.Workspace
@@ -228,7 +228,7 @@ os._exit(0)  # leaves the log in place`
 	b.undo(Selection{})
 	b.expect("python3 sql.py 'select n from t'", "(1,)")
 
-	id = b.run("python3 sql.py 'insert into t values (2); pragma wal_checkpoint(truncate)'")
+	id := b.run("python3 sql.py 'insert into t values (2); pragma wal_checkpoint(truncate)'")
 	b.Shell("python3 sql.py 'insert into t values (3)'")
 	b.undo(Selection{Step: id})
 	b.expect("python3 sql.py 'select n from t'", "(1,) (2,) (3,)")

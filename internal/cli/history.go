@@ -53,8 +53,8 @@ func History(env []string, query view.Query, yes bool) (err error) {
 		return view.Ask(socket, query, os.Stdout)
 	}
 	if environ.Get(env, gate.InsideVariable) != "" {
-		return fmt.Errorf("a command that gatekeeper runs only reaches the history by calling `gatekeeper %s` in its own line, "+
-			"and outside the agent's own sandbox", query.Command)
+		return fmt.Errorf("a command that gatekeeper runs only reaches the history by calling `gatekeeper %s` "+
+			"in its own line, and outside the agent's own sandbox", query.Command)
 	}
 	g := gate.New(gate.Options{})
 	defer g.Close()

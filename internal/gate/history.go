@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
@@ -34,16 +35,15 @@ func (g *Gate) History(
 	if err != nil {
 		return err
 	}
-	by := checkpoint.Step{Verdict: effect.Allow, Command: undoLine(query)}
-	if err := g.answer(ctx, ruling, ruling.Workspace, query, view.Viewer{Out: out, By: by, Confirm: confirm}); err != nil {
-		return err
+	viewer := view.Viewer{Out: out, Confirm: confirm}
+	viewer.By = checkpoint.Step{Verdict: effect.Allow, Command: undoLine(query)}
+	viewer.Undone = func(step int64) {
+		entry := auditlog.Record{Event: auditlog.Control, Tool: "undo", Command: undoLine(query), Verdict: effect.Allow}
+		entry.Workspace, entry.Step = ruling.Workspace, step
+		// The files are restored whatever becomes of the record, and the history has the step.
+		_, _ = g.AuditLog(ruling.site.dirs.State).Append(entry, ruling.privacy())
 	}
-	if query.Command != view.Undo || query.DryRun {
-		return nil
-	}
-	entry := auditlog.Record{Event: auditlog.Control, Tool: "undo", Command: by.Command, Verdict: effect.Allow, Workspace: ruling.Workspace}
-	_, err = g.AuditLog(ruling.site.dirs.State).Append(entry, ruling.privacy())
-	return err
+	return g.answer(ctx, ruling, ruling.Workspace, query, viewer)
 }
 
 // HistoryWorkspace returns the workspace whose history the commands work on in a directory, and its settings.
@@ -56,18 +56,29 @@ func (g *Gate) HistoryWorkspace(env []string, dir string) (workspace string, _ p
 	return ruling.Workspace, ruling.Policy.Checkpoints, nil
 }
 
-// locateHistory also finds the workspace from below when its .git has been removed, or from a nested repository.
+// locateHistory finds a workspace by its store, since its .git may be what has to be restored. Of the stores from
+// dir up to the workspace that git would find, or else the nearest above that, it takes the one that was last used.
 func (g *Gate) locateHistory(env []string, dir string) (*Ruling, error) {
 	ruling, err := g.locate(Request{Dir: dir, Env: env})
 	if err != nil {
 		return nil, err
 	}
+	var found string
+	var latest time.Time
 	for above := ruling.request.Dir; above != "/"; above = filepath.Dir(above) {
-		if checkpoint.Exists(ruling.site.dirs.State, above) && (!beneath.Is(above, ruling.Workspace) || above == ruling.Workspace) {
-			return g.locate(Request{Dir: dir, Env: env, Workspace: above})
+		if used := checkpoint.LastUsed(ruling.site.dirs.State, above); used.After(latest) {
+			found, latest = above, used
+		}
+		if found != "" && beneath.Is(ruling.Workspace, above) {
+			break
 		}
 	}
-	return ruling, nil
+	if found != "" && found != ruling.Workspace {
+		if ruling, err = g.locate(Request{Dir: dir, Env: env, Workspace: found}); err == nil {
+			ruling.Workspace = found
+		}
+	}
+	return ruling, err
 }
 
 func undoLine(query view.Query) string {
@@ -116,7 +127,8 @@ func (g *Gate) answer(ctx context.Context, r *Ruling, tree string, query view.Qu
 	viewer.By.Command = viewer.Redactor.String(viewer.By.Command)
 	viewer.Secret = func(path string) bool {
 		read := effect.Effect{Kind: effect.Read, Target: path, Zone: r.site.paths.Classify(effect.Read, path, false)}
-		return read.Zone == effect.Secret || r.Policy.Decide(effect.Line{Effects: []effect.Effect{read}}, true).Verdict != effect.Allow
+		return read.Zone == effect.Secret ||
+			r.Policy.Decide(effect.Line{Effects: []effect.Effect{read}}, true).Verdict != effect.Allow
 	}
 	viewer.Protected = func(path string) bool {
 		zone := r.site.paths.Classify(effect.Write, path, false)
@@ -145,7 +157,7 @@ func (r *run) lendHistory(ctx context.Context) (giveBack func()) {
 		listener, err = net.Listen("unix", dir+"/s")
 	}
 	if err != nil {
-		r.notes = append(r.notes, "the history can't be reached from here, perhaps for the agent's own sandbox: "+err.Error())
+		r.notes = append(r.notes, "the history can't be reached, perhaps for the agent's own sandbox: "+err.Error())
 		return lent.Return
 	}
 	r.spec.Read, r.spec.Sockets = append(r.spec.Read, dir), append(slices.Clip(r.spec.Sockets), dir+"/s")
@@ -153,10 +165,12 @@ func (r *run) lendHistory(ctx context.Context) (giveBack func()) {
 	// The hook names gatekeeper by its path, so it need not be on PATH.
 	if r.gate.program != "" && os.Symlink(r.gate.program, dir+"/gatekeeper") == nil {
 		path := "PATH=" + dir + ":" + cmp.Or(environ.Get(r.spec.Env, "PATH"), "/usr/bin:/bin")
-		r.spec.Env = append(slices.DeleteFunc(r.spec.Env, func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }), path)
+		isPath := func(entry string) bool { return strings.HasPrefix(entry, "PATH=") }
+		r.spec.Env = append(slices.DeleteFunc(r.spec.Env, isPath), path)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	undos := &approvedUndos{left: r.ruling.calls(view.Undo)}
+	answer := func(query view.Query, out io.Writer) error { return r.answerCommand(ctx, query, out, undos) }
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for slots := make(chan struct{}, 4); ; {
@@ -167,7 +181,7 @@ func (r *run) lendHistory(ctx context.Context) (giveBack func()) {
 			context.AfterFunc(ctx, func() { conn.Close() })
 			slots <- struct{}{}
 			serving.Go(func() {
-				view.Serve(conn, func(query view.Query, out io.Writer) error { return r.answerCommand(ctx, query, out, undos) })
+				view.Serve(conn, answer)
 				<-slots
 			})
 		}
@@ -190,8 +204,9 @@ func (r *run) answerCommand(ctx context.Context, query view.Query, out io.Writer
 	if !filepath.IsAbs(query.Dir) {
 		query.Dir = ruling.request.Dir
 	}
-	if at := slices.IndexFunc(ruling.worktrees(), func(other string) bool { return beneath.Is(query.Dir, other) }); at > 0 {
-		tree = ruling.worktrees()[at]
+	trees := ruling.worktrees()
+	if at := slices.IndexFunc(trees, func(other string) bool { return beneath.Is(query.Dir, other) }); at > 0 {
+		tree = trees[at]
 	}
 	by := ruling.describeStep(ruling.Mask)
 	by.Command = undoLine(query)

@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -36,9 +35,9 @@ func (g *Gate) stepForHook(ctx context.Context, r *Ruling, asking Asking) (id in
 			id = announced
 		case err == nil || r.request.isCommand() && !r.request.Uncontained:
 		case errors.Is(err, context.DeadlineExceeded):
-			return 0, errors.New("the workspace is still being copied for undo: give the same call again in a few seconds")
+			return 0, errors.New("the workspace is still being copied for undo: give the same call again shortly")
 		default:
-			return 0, fmt.Errorf("%w. The user can mend that, run `gatekeeper purge`, or set checkpoints.enabled = false", err)
+			return 0, withWaysOut(err)
 		}
 	}
 	if r.request.isCommand() {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +29,9 @@ func (r *Ruling) unheldLosses() (discards []effect.Effect) {
 		}
 		at := slices.IndexFunc(trees, func(tree string) bool { return beneath.Is(e.Target, tree) })
 		if at < 0 {
+			continue
+		}
+		if info, err := os.Lstat(e.Target); err != nil || info.IsDir() && !e.Recursive {
 			continue
 		}
 		above, why := r.unheldAbove(trees[at])
@@ -72,7 +76,8 @@ func (r *Ruling) destroys(e effect.Effect) bool {
 	case e.Kind != effect.Delete && (e.Kind != effect.Write || e.Recursive):
 		return false
 	case !r.request.isCommand():
-		return e.Kind == effect.Delete || slices.ContainsFunc(r.request.Files, func(file File) bool { return file.Replaces })
+		return e.Kind == effect.Delete ||
+			slices.ContainsFunc(r.request.Files, func(file File) bool { return file.Replaces })
 	case e.Command != nil && slices.ContainsFunc(r.Line.Effects, func(other effect.Effect) bool {
 		return other.Command == e.Command && (other.Kind == effect.Discard && other.Target == "" ||
 			e.Kind == effect.Delete && other.Kind == effect.Write && isMove(e.Command))

@@ -26,7 +26,8 @@ const endPatience = 2 * time.Minute
 // changedPaths are the paths that a ruling's line is seen to write or delete.
 func (r *Ruling) changedPaths() (paths []string) {
 	for _, e := range r.Line.Effects {
-		if (e.Kind == effect.Write || e.Kind == effect.Delete) && strings.HasPrefix(e.Target, "/") && e.Zone != effect.Stream {
+		changes := e.Kind == effect.Write || e.Kind == effect.Delete
+		if changes && strings.HasPrefix(e.Target, "/") && e.Zone != effect.Stream {
 			paths = append(paths, e.Target)
 		}
 	}
@@ -51,9 +52,13 @@ func (r *Ruling) treesAtRisk() (trees []string) {
 		return nil
 	}
 	for _, tree := range r.worktrees() {
-		if (tree == r.Workspace || !beneath.Is(tree, r.Workspace)) && slices.ContainsFunc(places, func(path string) bool {
-			return beneath.Is(path, tree) && (tree == r.Workspace || !beneath.Is(path, r.Workspace)) || beneath.Is(tree, path) && path != r.request.Dir
-		}) {
+		reaches := func(path string) bool {
+			if beneath.Is(path, r.Workspace) {
+				return tree == r.Workspace // whose mirror has the worktrees that lie in it
+			}
+			return beneath.Is(path, tree) || beneath.Is(tree, path) && path != r.request.Dir
+		}
+		if slices.ContainsFunc(places, reaches) {
 			trees = append(trees, tree)
 		}
 	}
@@ -82,7 +87,8 @@ func (r *Ruling) describeStep(mask func(string) string) checkpoint.Step {
 		step.Verdict = effect.Ask
 	}
 	if r.Policy.Log.HashOnly {
-		step.Command = fmt.Sprintf("%s (sha256 %x)", mainProgram(r.Line, r.exact), sha256.Sum256([]byte(r.request.summary())))
+		sum := sha256.Sum256([]byte(r.request.summary()))
+		step.Command = fmt.Sprintf("%s (sha256 %x)", mainProgram(r.Line, r.exact), sum)
 	}
 	const longest = 8 << 10
 	if step.Command = mask(step.Command); len(step.Command) > longest {
@@ -105,7 +111,8 @@ func (g *Gate) startOf(r *Ruling, tree string, mask func(string) string) checkpo
 	start := checkpoint.Start{Step: r.describeStep(mask), Key: r.request.stepKey()}
 	const maxClaims = 256
 	for _, path := range r.changedPaths() {
-		if start.Kind == checkpoint.Tool || path != tree && !strings.Contains(path+"/", "/.git/") && len(start.Claims) < maxClaims {
+		telling := path != tree && !strings.Contains(path+"/", "/.git/")
+		if start.Kind == checkpoint.Tool || telling && len(start.Claims) < maxClaims {
 			start.Claims = append(start.Claims, path)
 		}
 	}
@@ -178,14 +185,23 @@ func (r *run) beginStep(ctx context.Context, store *openStore) (int64, error) {
 	case interrupted:
 		return id, cmp.Or(err, context.Cause(waiting))
 	case err != nil:
-		return 0, fmt.Errorf("%w. The user can mend that, run `gatekeeper purge`, or set checkpoints.enabled = false", err)
+		return 0, withWaysOut(err)
 	}
-	if _, full := checkpoint.Full(state, tree); full {
+	if above, full := checkpoint.Full(state, tree); full {
+		if above == 0 {
+			r.notes = append(r.notes, "the checkpoints have no room left, so not all of this could be undone: "+
+				"tell the user, for whom `gatekeeper doctor` has advice")
+		}
 		if unheld := ruling.unheldLosses(); len(unheld) > ruling.unheld {
-			return id, fmt.Errorf("the checkpoints have no room for %s: give the same command again, to be asked", unheld[0].Target)
+			return id, fmt.Errorf("the checkpoints have no room for %s: give the same command again, to be asked",
+				unheld[0].Target)
 		}
 	}
 	return id, nil
+}
+
+func withWaysOut(err error) error {
+	return fmt.Errorf("%w. The user can mend that, run `gatekeeper purge`, or set checkpoints.enabled = false", err)
 }
 
 // showProgress speaks up if a checkpoint takes long, and lets a signal end the wait.
@@ -283,11 +299,11 @@ func (r *Ruling) explainLoss(loss checkpoint.Loss, tree string, id int64) (notes
 		line = "cd " + shellword.Join(tree) + " && " + line
 	}
 	if len(loss.Held) > 0 {
-		notes = append(notes, fmt.Sprintf("this deleted or emptied uncommitted work (%s). If that was a mistake, take it back with: %s",
-			some(loss.Held), line))
+		notes = append(notes, "this deleted or emptied uncommitted work ("+some(loss.Held)+"). "+
+			"If that was a mistake, take it back with: "+line)
 	}
 	if len(loss.Gone) > 0 {
-		notes = append(notes, fmt.Sprintf("this deleted or emptied uncommitted work that no checkpoint held (%s)", some(loss.Gone)))
+		notes = append(notes, "this deleted or emptied uncommitted work that no checkpoint held ("+some(loss.Gone)+")")
 	}
 	return notes
 }
@@ -309,8 +325,8 @@ func (g *Gate) noteStep(r *Ruling, outcome checkpoint.Outcome) int64 {
 
 // noteRefusal enters a command or an edit that will not run, and returns its step, or 0.
 func (g *Gate) noteRefusal(r *Ruling) int64 {
-	isEdit := !r.request.isCommand() && len(r.changedPaths()) > 0
-	if r.Verdict == effect.Allow || !r.request.isCommand() && !isEdit || len(r.Reasons) == 0 || r.Reasons[0].Rule == "limits.rate" {
+	belongs := r.request.isCommand() || len(r.changedPaths()) > 0
+	if r.Verdict == effect.Allow || !belongs || len(r.Reasons) == 0 || r.Reasons[0].Rule == "limits.rate" {
 		return 0
 	}
 	why := r.Reasons[0].Message

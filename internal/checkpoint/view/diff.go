@@ -160,7 +160,8 @@ func withoutControls(text string) string {
 	var shown strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && r != '\t' && r != '\n' && !strings.HasPrefix(text, "\r\n") {
+		isLayout := r == '\t' || r == '\n' || strings.HasPrefix(text, "\r\n")
+		if (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) && !isLayout {
 			shown.WriteString(redact.Escape(text[:size]))
 		} else {
 			shown.WriteString(text[:size])

@@ -167,9 +167,12 @@ func (v *Viewer) gitSummary(changes []checkpoint.Change) string {
 	var names []string
 	for _, c := range changes {
 		name := c.Path[strings.LastIndexByte(c.Path, '/')+1:]
-		if _, ref, ok := strings.Cut(c.Path, "/refs/"); ok && !strings.Contains(c.Path, "/logs/") {
+		if strings.Contains(c.Path, "/logs/") {
+			continue
+		}
+		if _, ref, ok := strings.Cut(c.Path, "/refs/"); ok {
 			names = append(names, "refs/"+ref)
-		} else if slices.Contains([]string{"HEAD", "index", "packed-refs", "config"}, name) && !strings.Contains(c.Path, "/logs/") {
+		} else if slices.Contains([]string{"HEAD", "index", "packed-refs", "config"}, name) {
 			names = append(names, name)
 		}
 	}

@@ -49,6 +49,9 @@ func (v *Viewer) undo(ctx context.Context, query Query) error {
 			err = ErrIncomplete
 		}
 	}
+	if done.Step != 0 && v.Undone != nil {
+		v.Undone(done.Step)
+	}
 	if done.Step != 0 {
 		v.printf("Done, as step %d. `gatekeeper undo %[1]d` takes that back.\n", done.Step)
 	}
@@ -71,18 +74,19 @@ func (v *Viewer) spareFromAgent(a checkpoint.Action, steps []*checkpoint.Entered
 }
 
 // confirm returns the plan that the person agrees to, or nil.
-func (v *Viewer) confirm(ctx context.Context, request *checkpoint.Request, plan *checkpoint.Plan) (*checkpoint.Plan, error) {
+func (v *Viewer) confirm(
+	ctx context.Context, request *checkpoint.Request, plan *checkpoint.Plan,
+) (*checkpoint.Plan, error) {
 	if yes, err := v.Confirm("Go ahead?"); !yes {
 		if err == nil {
 			v.printf("Nothing was done.\n")
 		}
 		return nil, err
 	}
-	protected := len(slices.DeleteFunc(slices.Clone(plan.Actions), func(a checkpoint.Action) bool { return !v.isProtected(a) }))
-	if protected == 0 {
+	if !slices.ContainsFunc(plan.Actions, v.isProtected) {
 		return plan, nil
 	}
-	yes, err := v.Confirm(fmt.Sprintf("Also the %s, which can run code or steer an agent?", count(protected, "protected file")))
+	yes, err := v.Confirm("Also what is marked as protected, which can run code or steer an agent?")
 	if err != nil {
 		return nil, err
 	} else if yes {

@@ -45,6 +45,8 @@ type Viewer struct {
 	By checkpoint.Step
 	// Excuse calls its argument, whose changes to protected files no running command must be blamed for.
 	Excuse func(change func())
+	// Undone, if set, hears the id of an undo that was carried out.
+	Undone func(step int64)
 	// Confirm puts a question to the person. It is nil for an agent, whose command was approved before it started.
 	Confirm func(question string) (bool, error)
 }

@@ -25,15 +25,17 @@ func examineCheckpoints(env []string, dirs locations.Dirs, dir string) (findings
 			here = usage.Bytes
 		}
 		if usage.Full {
-			findings = append(findings, finding(install.Warning, "files of "+usage.Workspace+" are left out for want of room",
+			findings = append(findings, finding(install.Warning, "there is no room for all of "+usage.Workspace,
 				"raise checkpoints.size, free some of the disk, or run gatekeeper purge there"))
 		}
 	}
 	text := fmt.Sprintf("%s for all workspaces", view.Size(all))
 	if err == nil && !settings.Enabled {
-		findings = append(findings, finding(install.Warning, "switched off, so nothing can be undone", "remove checkpoints.enabled"))
+		findings = append(findings, finding(install.Warning, "switched off, so nothing can be undone",
+			"remove checkpoints.enabled"))
 	} else if err == nil && workspace != "" {
-		text = fmt.Sprintf("%s of %s for this workspace, %s for all", view.Size(here), view.Size(settings.Size), view.Size(all))
+		text = fmt.Sprintf("%s of %s for this workspace, %s for all",
+			view.Size(here), view.Size(settings.Size), view.Size(all))
 	}
 	return append([]install.Finding{finding(install.OK, text, "")}, findings...)
 }
