@@ -160,6 +160,9 @@ func (in *invocation) identify() (program string, ok bool) {
 	}
 	in.checkEnvironment()
 	in.command.Steered = len(in.env) > 0
+	for _, v := range in.env {
+		in.command.Variables = append(in.command.Variables, v.Name)
+	}
 	if strings.Contains(name, "/") {
 		return in.identifyFile(first)
 	}

@@ -22,6 +22,8 @@ type Command struct {
 	// Steered is set where the line hands the program variables of its own, or
 	// PATH leads its name to a file of the project's.
 	Steered bool
+	// Variables names those that the line sets for the program.
+	Variables []string
 	// Code is the inline program of `python -c` and its kin.
 	Code string
 	// Ports are those of this machine's loopback that the call names, in a URL, a flag or a variable.

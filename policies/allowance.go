@@ -34,6 +34,16 @@ func allowFields() []field[allowTable] {
 		settingAllowance(allowance.Write, "paths", "write"),
 		settingAllowance(allowance.Env, "env", "pass"),
 		{string(allowance.Command), "The match of an allow rule.", commandForm().shape, readCommandAllowance},
+		{string(allowance.Effect), "The kind of effect that was asked about.", nameForm().shape, readEffectAllowance},
+		one("target", textForm(), func(t *allowTable) *string { return &t.Target }, "What the effect acts on."),
+		one("below", switchForm(true), func(t *allowTable) *bool { return &t.Below }, "All below the target path counts."),
+		one("zone", choiceForm("secret", "protected"), func(t *allowTable) *string { return (*string)(&t.Zone) },
+			"The target is such a file."),
+		one("by", textForm(), func(t *allowTable) *string { return &t.By }, "The command, cut down to what it does."),
+		one("does", textForm(), func(t *allowTable) *string { return &t.Does }, "What the question said that it does."),
+		one("rule", textForm(), func(t *allowTable) *string { return &t.Rule }, "The rule of yours that asked."),
+		one("uncontained", switchForm(true), func(t *allowTable) *bool { return &t.Uncontained },
+			"The answer also holds with no sandbox."),
 		one("id", nameForm(), func(t *allowTable) *string { return &t.ID }, "What `gatekeeper allow --revoke` calls it."),
 		one("project", folderForm(), func(t *allowTable) *string { return &t.Project },
 			"It only holds for workspaces in this folder."),
@@ -68,6 +78,12 @@ func readCommandAllowance(r *reader, v *tomldoc.Value, t *allowTable) {
 	t.rule = &Rule{Match: t.Value, Verdict: effect.Allow, Origin: r.origin(v), table: table}
 }
 
+func readEffectAllowance(r *reader, v *tomldoc.Value, t *allowTable) {
+	kinds := choiceForm(append(slices.Clip(effectFields()[0].shape.choices), string(ruleKind), string(toolKind))...)
+	t.Kind, t.given = allowance.Effect, append(t.given, v)
+	t.Value, _ = readOne(r, kinds, v.Key, v)
+}
+
 // allow adds an [[allow]] table to a file, if it holds here and now.
 func (r *reader) allow(table *tomldoc.Value, f *file) {
 	var t allowTable
@@ -83,9 +99,20 @@ func (r *reader) allow(table *tomldoc.Value, f *file) {
 		r.fail(t.given[1].KeyAt, "%s: an [[allow]] table allows one thing, and this one has %s already",
 			t.given[1].Key, t.given[0].Key)
 		return
+	case t.Kind != allowance.Effect && (t.Target+t.By+t.Does+t.Rule+string(t.Zone) != "" || t.Below || t.Uncontained):
+		r.fail(table.At, "target, below, zone, by, does, rule and uncontained only go with effect")
+		return
+	case t.Kind == allowance.Effect && t.Target+t.By == "":
+		r.fail(table.At, "an answer needs a target or by: to allow a whole kind of effect, write an [[effect]] table")
+		return
 	}
 	if t.Expired(time.Now()) || t.Project != "" && !r.allProjects && !r.inScope([]string{t.Project}) {
 		return
+	}
+	if t.Kind == allowance.Read || t.Kind == allowance.Write {
+		if t.Value = r.expandHome(t.Value); r.workspace != "" {
+			t.Value = r.absolute(t.Value)
+		}
 	}
 	f.allowances = append(f.allowances, t.Allowance)
 	f.assignments = append(f.assignments, t.assignments...)

@@ -92,6 +92,7 @@ func (p *Policy) conclude(reasons []effect.Reason, grant effect.Grant) effect.De
 func (t *trial) judgeCommands() {
 	for _, c := range t.line.Commands {
 		strictest, found := t.matched[c]
+		found = found && !t.answersRule(c, strictest)
 		for _, matched := range t.floorMatched {
 			if r, ok := matched[c]; ok && (!found || r.verdict() <= strictest.verdict()) {
 				strictest, found = r, true
@@ -99,7 +100,7 @@ func (t *trial) judgeCommands() {
 		}
 		if found && strictest.verdict() != effect.Allow {
 			t.add(t.commandReason(c, strictest))
-		} else if r, ok := t.matched[c]; ok {
+		} else if r, ok := t.matched[c]; ok && r.Verdict == effect.Allow {
 			t.judgeAllowed(c, r.Rule)
 		}
 	}
@@ -108,7 +109,8 @@ func (t *trial) judgeCommands() {
 // judgeAllowed looks again where a rule gives more than the sandbox can take back.
 func (t *trial) judgeAllowed(c *effect.Command, rule *Rule) {
 	if c.Steered && t.entrusts(c, rule) {
-		t.add(t.doubtReason(c, rule, "is given variables or found in the workspace, so it may not be the program that", "setting any variable"))
+		t.doubt(c, rule, "is given variables or found in the workspace, so it may not be the program that",
+			"setting any variable")
 	}
 	if !slices.Contains(t.lifters, c) || rule.Unconfined {
 		return
@@ -121,7 +123,7 @@ func (t *trial) judgeAllowed(c *effect.Command, rule *Rule) {
 		doubtful = rule.leadingFlags(c)
 	}
 	for _, flag := range doubtful {
-		t.add(t.doubtReason(c, rule, "would run outside the sandbox with "+flag.Names[0]+", which is more than", "that flag"))
+		t.doubt(c, rule, "would run outside the sandbox with "+flag.Names[0]+", which is more than", "that flag")
 	}
 }
 
@@ -138,6 +140,9 @@ func (t *trial) judgeEffect(e *effect.Effect, best effect.Verdict) {
 	verdict, rule := t.p.rules.judge(t.p.preset, t.matched, e, zone, contained)
 	if rule == nil {
 		verdict, rule = effect.Ask, &EffectRule{Name: "unknown-effect", Verdict: effect.Ask}
+	}
+	if verdict.Stricter(best) == effect.Ask && t.answersEffect(e, rule, contained, best == effect.Ask) {
+		verdict, best = effect.Allow, effect.Allow
 	}
 	for i, f := range t.p.floors {
 		if v, r := f.judge(f.preset, t.floorMatched[i], e, zone, t.contained); v != effect.Allow && v <= verdict {
@@ -172,17 +177,20 @@ func (t *trial) judgeLeases() {
 			t.add(t.withheldReason(l, at))
 		}
 		for _, code := range t.code {
-			if !t.meantFor(l, code.Command) {
+			if known := len(t.reasons); !t.meantFor(l, code.Command) {
 				t.judgeEffect(&effect.Effect{Kind: codeWithAccess, Target: l.what, Detail: code.Target, Span: code.Span, Command: code.Command}, effect.Allow)
-				break
+				// One reason is enough, but an answer is for one piece of code.
+				if len(t.reasons) > known {
+					break
+				}
 			}
 		}
 	}
 }
 
 func (t *trial) meantFor(l lease, c *effect.Command) bool {
-	// The key stays outside the sandbox, which is only offered signatures for commits.
-	if l.bundle == "git-signing" {
+	// The key and the container engine stay outside the sandbox, which is only offered signatures and reads.
+	if l.bundle == "git-signing" || l.bundle == "container-reads" {
 		return true
 	}
 	if l.bundle != "" {

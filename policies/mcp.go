@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
@@ -120,6 +121,10 @@ func (m *mcpRules) entries() (entries []Entry) {
 // nothing of that server, opinion is false and the decision means nothing.
 func (p *Policy) DecideMCP(server, tool string) (decision effect.Decision, opinion bool) {
 	rule := p.mcp.judge(server, tool)
+	if rule != nil && rule.verdict == effect.Ask && rule.key != effect.Ask.String() &&
+		p.answered(allowance.Question{Effect: &effect.Effect{Kind: toolKind, Target: server + "/" + tool}}) {
+		rule = &toolRule{verdict: effect.Allow}
+	}
 	for _, f := range p.floors {
 		if r := f.mcp.judge(server, tool); r != nil && r.verdict != effect.Allow && (rule == nil || r.verdict <= rule.verdict) {
 			rule = r

@@ -15,6 +15,8 @@ type ruleSet struct {
 	commands   []*Rule
 	effects    []*EffectRule
 	allowances []allowance.Allowance
+	// answering is only set by Policy.Answering.
+	answering func(allowance.Answer)
 }
 
 func (s *ruleSet) add(more ruleSet) {

@@ -9,17 +9,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gatekeeper/gatekeeper/internal/cli"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
-	"github.com/gatekeeper/gatekeeper/internal/gate/report"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
-	"github.com/gatekeeper/gatekeeper/redact"
 )
 
 func newApproveCommand() *cobra.Command {
 	var span time.Duration
-	var always, reject, asJSON bool
+	var always, reject, asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
 		Short: "List the calls that wait for an approval, or approve one",
@@ -27,7 +26,13 @@ func newApproveCommand() *cobra.Command {
 through the next time that the agent makes it: once, --for a while, or --always.
 
 An approval covers the same text in the same directory, and only while it does
-no more than was listed. Run this yourself: an agent can't.`,
+no more than was listed. A yes to a folder, host, port or unknown program also
+holds for the rest of the agent's conversation.
+
+With --watch, requests are shown as they come, and each is answered with one key.
+A connection that wasn't granted then waits for your answer.
+
+Run this yourself: an agent can't.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			env := callerEnv(cmd)
@@ -36,6 +41,10 @@ no more than was listed. Run this yourself: an agent can't.`,
 			switch {
 			case span <= 0 && cmd.Flags().Changed("for"):
 				return errors.New("--for needs a length of time, such as 1h")
+			case watch && len(args) > 0:
+				return errors.New("--watch takes no ID")
+			case watch:
+				return cli.Watch(cmd.Context(), g, env, os.Stdin, os.Stdout)
 			case len(args) == 0 && (span > 0 || always || reject):
 				return errors.New("name the ID of a call: `gatekeeper approve` lists them")
 			case len(args) == 0:
@@ -43,25 +52,22 @@ no more than was listed. Run this yourself: an agent can't.`,
 			case reject:
 				return sayUnless(g.Reject(env, args[0]), "rejected")
 			case always:
-				rules, file, err := policyedit.ApproveAlways(cmd.Context(), g, env, args[0])
-				for _, rule := range rules {
-					fmt.Printf("saved in %s: %s\n", file, redact.Escape(rule.String()))
-				}
-				return err
+				return policyedit.ApproveAlways(cmd.Context(), os.Stdout, g, env, args[0])
 			}
 			request, err := g.Approve(env, args[0], span)
 			if span > 0 {
-				return sayUnless(err, describeRequest(request)+"approved for "+span.String())
+				return sayUnless(err, cli.DescribeRequest(request)+"approved for "+span.String())
 			}
-			return sayUnless(err, describeRequest(request)+"approved once")
+			return sayUnless(err, cli.DescribeRequest(request)+"approved once")
 		},
 	}
 	flags := cmd.Flags()
 	flags.DurationVar(&span, "for", 0, "approve the same call for `DURATION`, such as 1h")
-	flags.BoolVar(&always, "always", false, "save a short rule in your policy that allows the call and its like")
+	flags.BoolVar(&always, "always", false, "allow the call and its like in its project from now on, as listed")
 	flags.BoolVar(&reject, "reject", false, "take the call off the list")
 	flags.BoolVar(&asJSON, "json", false, "print the list as JSON")
-	cmd.MarkFlagsMutuallyExclusive("for", "always", "reject", "json")
+	flags.BoolVar(&watch, "watch", false, "show requests as they come, and answer each with one key")
+	cmd.MarkFlagsMutuallyExclusive("for", "always", "reject", "json", "watch")
 	return cmd
 }
 
@@ -80,20 +86,7 @@ func listWaiting(env []string, asJSON bool) error {
 		fmt.Println("nothing is waiting")
 	}
 	for _, request := range requests {
-		fmt.Println(describeRequest(request))
+		fmt.Println(cli.DescribeRequest(request))
 	}
 	return nil
-}
-
-func describeRequest(request approvals.Request) string {
-	who := "asked"
-	if request.Agent != "" {
-		who = request.Agent + " asked"
-	}
-	text := fmt.Sprintf("%s  %s\n  %s %v ago, in %s\n", request.ID, redact.Escape(request.Summary),
-		who, time.Since(request.Time).Round(time.Second), request.Dir)
-	for _, reason := range request.Decision.Reasons {
-		text += "  why: " + reason.Message + "\n"
-	}
-	return text + "  it gets: " + report.Grant(request.Decision.Grant) + "\n"
 }

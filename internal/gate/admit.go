@@ -78,6 +78,9 @@ func (r *Ruling) authorize(launch Launch) error {
 		return r.seekApproval(PersonApproves, 0)
 	}
 	how, err := r.store().Redeem(launch.Ticket, r.scope())
+	if how == approvals.AgentPrompt {
+		_ = r.store().DialogApproved(launch.Ticket) // inside an agent's sandbox it fails, and the next hook does it
+	}
 	switch {
 	case r.Verdict == effect.Allow:
 		// The hook asked for a reason of its own, such as a rule of the agent's.
@@ -110,6 +113,9 @@ func (r *Ruling) count() error {
 // seekApproval lets an ask through if a person has approved it, and else
 // prepares for one to do so.
 func (r *Ruling) seekApproval(asking Asking, ticketLife time.Duration) error {
+	if r.Verdict == effect.Allow && r.recalled() {
+		_ = r.store().Spend(r.scope().Subject) // inside an agent's sandbox it fails, but the hook has done it
+	}
 	if r.Verdict != effect.Ask {
 		return nil
 	}
@@ -119,8 +125,13 @@ func (r *Ruling) seekApproval(asking Asking, ticketLife time.Duration) error {
 	case how != "":
 		r.Ticket = ticket
 		r.approve(how)
-	case asking == AgentAsks && ticketLife > 0:
-		r.Ticket, err = r.store().Issue(r.scope(), approvals.AgentPrompt, ticketLife)
+	case asking == AgentAsks:
+		if ticketLife > 0 {
+			r.Ticket, err = r.store().Issue(r.scope(), approvals.AgentPrompt, ticketLife)
+		}
+		if err == nil {
+			err = r.awaitDialog()
+		}
 	case asking == PersonApproves:
 		err = r.wait()
 	case asking == NobodyAsks:
@@ -130,22 +141,6 @@ func (r *Ruling) seekApproval(asking Asking, ticketLife time.Duration) error {
 		return fmt.Errorf("the command needs an approval, and the approvals can't be kept: %w", err)
 	}
 	return nil
-}
-
-func (r *Ruling) wait() (err error) {
-	r.Waiting, err = r.store().Wait(approvals.Request{
-		Agent:     r.Printable(r.request.Agent),
-		Workspace: r.Printable(r.Workspace),
-		Dir:       r.Printable(r.request.Dir),
-		Summary:   r.Mask(r.request.summary()),
-		Decision:  r.Decision,
-		Scope:     r.scope(),
-		Again:     r.again(),
-	})
-	if err == nil {
-		r.advise("Ask the user to run `gatekeeper approve " + r.Waiting + "` in a terminal of their own, then give the same call again.")
-	}
-	return err
 }
 
 // advise adds a next step to the first reason, which is always shown.

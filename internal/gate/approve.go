@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/gate/approvals"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 )
@@ -68,51 +68,52 @@ func (g *Gate) Reject(env []string, id string) error {
 	return errors.Join(approvals.In(dirs.State).Dismiss(id), g.recordAct(dirs, "approve", "approve "+id+" --reject", effect.Deny))
 }
 
-// ApproveAlways hands a waiting request to save, which is to make it allowed from now on,
-// and then takes it off the list.
+// ApproveAlways hands save what would allow a waiting request from now on, and takes the request
+// off the list. If some of it needs a look each time, or its connection waits, it is also approved once.
 func (g *Gate) ApproveAlways(
-	ctx context.Context, env []string, id string, save func(request Request, workspace string) error,
-) (err error) {
+	ctx context.Context, env []string, id string, save func([]allowance.Answer) error,
+) (always approvals.Always, err error) {
 	defer settle(env, &err)
 	dirs, waiting, err := findWaiting(env, id)
 	if err != nil {
-		return err
+		return always, err
 	}
-	var request Request
-	if json.Unmarshal(waiting.Again, &request) != nil {
-		return errors.New("no rule can be made from this request: approve it once or --for a while, or edit the policy")
+	if always, err = g.alwaysFor(ctx, env, waiting); err != nil {
+		return always, err
 	}
-	request.Env = env
-	ruling, err := g.Check(ctx, request)
-	if err != nil {
-		return err
-	}
-	if !waiting.Scope.Covers(ruling.scope()) {
-		return fmt.Errorf("request %s now does more than it did when it was made: have it asked again", id)
+	if always.Refusal != "" {
+		return always, errors.New("this can only be approved once or --for a while: " + always.Refusal)
 	}
 	if err := g.recordAct(dirs, "approve", "approve "+id+" --always", effect.Allow); err != nil {
-		return err
+		return always, err
 	}
-	if err := save(request, ruling.Workspace); err != nil {
-		return err
+	if len(always.Saves) > 0 {
+		if err := save(always.Saves); err != nil {
+			return always, err
+		}
 	}
-	return approvals.In(dirs.State).Dismiss(id)
+	store := approvals.In(dirs.State)
+	if waiting.Stage == approvals.Connecting || waiting.Stage == approvals.Refused && len(always.Again) > 0 {
+		return always, store.ApproveOnce(id)
+	}
+	return always, store.Dismiss(id)
 }
 
-// again is the request as ApproveAlways needs it, or nil where a rule couldn't
-// cover it or a secret would be stored.
-func (r *Ruling) again() json.RawMessage {
-	request, extra := r.request, r.request.Extra
-	if summary := request.summary(); r.Mask(summary) != summary || request.MCP != nil ||
-		extra.Unconfined || len(extra.Read)+len(extra.Write)+len(extra.Hosts)+len(extra.Ports) > 0 {
-		return nil
+// alwaysFor also serves a request that an earlier version stored.
+func (g *Gate) alwaysFor(ctx context.Context, env []string, waiting approvals.Request) (approvals.Always, error) {
+	if waiting.Always != nil {
+		return *waiting.Always, nil
 	}
-	request.Env, request.Files = nil, slices.Clone(request.Files)
-	for i := range request.Files {
-		request.Files[i].Content = ""
+	var request Request
+	if json.Unmarshal(waiting.Again, &request) == nil {
+		request.Env = env
+		if ruling, err := g.Check(ctx, request); err != nil {
+			return approvals.Always{}, err
+		} else if waiting.Scope.Covers(ruling.scope()) {
+			return ruling.Always(), nil
+		}
 	}
-	encoded, _ := json.Marshal(request)
-	return encoded
+	return approvals.Always{}, fmt.Errorf("request %s is out of date: have it asked again", waiting.ID)
 }
 
 // ConnectTo is the effect of reaching a host, or a host and port.

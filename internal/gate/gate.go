@@ -98,6 +98,8 @@ type Request struct {
 	Conversation string
 	// Call is the agent's id for this call, if it has one.
 	Call string
+	// RunProvesYes says that the agent only reports a call as run if its dialog was answered yes.
+	RunProvesYes bool
 	// Uncontained says that the command will run without gatekeeper's sandbox.
 	Uncontained bool
 
@@ -144,6 +146,8 @@ type Ruling struct {
 	Warning string
 	// Ticket is for the run that follows. Waiting is the id for `gatekeeper approve`.
 	Ticket, Waiting string
+	// Reach tells whoever answers the agent's dialog how far a yes goes.
+	Reach string
 
 	request Request
 	site    *site

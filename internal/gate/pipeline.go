@@ -50,6 +50,9 @@ func (g *Gate) Check(ctx context.Context, request Request) (_ *Ruling, err error
 	if err != nil {
 		return nil, err
 	}
+	if err := ruling.recall(); err != nil { // what was approved earlier in the conversation
+		return nil, err
+	}
 	if err := ruling.judge(runner.Contained()); err != nil {
 		return nil, err
 	}

@@ -97,6 +97,8 @@ func (c *call) request() gate.Request {
 	return gate.Request{
 		Dir: c.dir, Workspace: c.root, Env: c.Env,
 		Agent: c.agent.name, Conversation: c.conversation, Tool: c.tool, Call: c.id,
+		// Other agents also report a call that was turned down.
+		RunProvesYes: c.agent.name == "claude-code",
 	}
 }
 

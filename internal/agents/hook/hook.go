@@ -67,6 +67,7 @@ func Answer(ctx context.Context, g *gate.Gate, hook client.HookCall) client.Hook
 
 func (c *call) reply(ctx context.Context, g *gate.Gate) any {
 	if c.finished {
+		_ = g.Ran(c.request()) // if this fails, the person is only asked again
 		note := c.closeStep(ctx, g)
 		r := c.redactOutput(g)
 		r.warning = strings.TrimSpace(note + "\n" + r.warning)
@@ -127,12 +128,12 @@ func explain(ruling *gate.Ruling, run *client.RunOptions) string {
 		asked.Reasons[i].Advice = ""
 	}
 	if run == nil {
-		return "gatekeeper needs your approval.\n" + report.Plain(asked)
+		return strings.TrimSpace("gatekeeper needs your approval.\n" + report.Plain(asked) + "\n" + ruling.Reach)
 	}
 	granted := report.Grant(ruling.Grant)
 	if !ruling.Contained {
 		granted = "everything: this machine has no sandbox"
 	}
-	return fmt.Sprintf("gatekeeper needs your approval for: %s\n%s\nIf approved, it gets: %s",
-		ruling.Printable(run.Command), report.Plain(asked), granted)
+	return strings.TrimSpace(fmt.Sprintf("gatekeeper needs your approval for: %s\n%s\nIf approved, it gets: %s\n%s",
+		ruling.Printable(run.Command), report.Plain(asked), granted, ruling.Reach))
 }

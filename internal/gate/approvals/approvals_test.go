@@ -117,7 +117,7 @@ func TestTicketsExpireAndAreSweptAway(t *testing.T) {
 func TestRequestIsNoTicket(t *testing.T) {
 	store, _ := newStore(t)
 	scope := scopeOf("git push")
-	id := must(store.Wait(Request{Scope: scope}))
+	id := must(store.Wait(Request{Scope: scope})).ID
 	for _, forged := range []string{id, "../" + waiting + "/" + scope.Subject, "", strings.Repeat("a", ticketLength)} {
 		if _, err := store.Redeem(forged, scope); !errors.Is(err, ErrNoTicket) {
 			t.Errorf("%q: got %v", forged, err)
@@ -127,8 +127,8 @@ func TestRequestIsNoTicket(t *testing.T) {
 
 func TestIDNeverComesToMeanMore(t *testing.T) {
 	store, _ := newStore(t)
-	first := must(store.Wait(Request{Scope: scopeOf("make", effect.Remote)}))
-	if again := must(store.Wait(Request{Scope: scopeOf("make", effect.Remote)})); again != first {
+	first := must(store.Wait(Request{Scope: scopeOf("make", effect.Remote)})).ID
+	if again := must(store.Wait(Request{Scope: scopeOf("make", effect.Remote)})).ID; again != first {
 		t.Errorf("the same request got %s and %s", first, again)
 	}
 	must(store.Wait(Request{Scope: scopeOf("make", effect.Remote, effect.Discard)}))
@@ -141,7 +141,7 @@ func TestApprovals(t *testing.T) {
 	scope := scopeOf("git push", effect.Remote)
 	approve := func(t *testing.T, span time.Duration) (Store, func(time.Duration), func(call string) string) {
 		store, wait := newStore(t)
-		if err := store.Approve(must(store.Wait(Request{Scope: scope})), span); err != nil {
+		if err := store.Approve(must(store.Wait(Request{Scope: scope})).ID, span); err != nil {
 			t.Fatal(err)
 		}
 		return store, wait, func(call string) string {

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 )
 
 const (
@@ -29,8 +32,51 @@ type Request struct {
 	Summary  string          `json:"command"`
 	Decision effect.Decision `json:"decision"`
 	Scope    Scope           `json:"scope"`
-	// Again is what the gate needs to judge the call once more, if it holds no secret.
+	Stage    Stage           `json:"stage,omitempty"`
+	// Lasting is what a yes allows for the rest of Conversation.
+	Conversation string                `json:"conversation,omitempty"`
+	Lasting      []allowance.Allowance `json:"lasting,omitempty"`
+	Always       *Always               `json:"always,omitempty"`
+	// Again is the call itself, which earlier versions stored in place of Always.
 	Again json.RawMessage `json:"again,omitempty"`
+}
+
+// A Stage says what has become of the call so far.
+type Stage string
+
+// The stages.
+const (
+	Refused          Stage = ""                   // the agent was told to have it approved, and to try again
+	InDialog         Stage = "in-dialog"          // the agent was told to ask the person
+	ApprovedInDialog Stage = "approved-in-dialog" // it did, and the call has run
+	Connecting       Stage = "connecting"         // a running command's connection waits for the answer
+)
+
+// Always is what the answer "always" would do.
+type Always struct {
+	Saves []allowance.Answer `json:"saves,omitempty"`
+	// Again holds the reasons that need a look each time, and so are approved once.
+	Again []string `json:"again,omitempty"`
+	// Refusal says why that answer can't be given, if it can't.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Reach says how far a plain yes goes, if it goes beyond this call.
+func (r Request) Reach() string {
+	if len(r.Lasting) == 0 {
+		return ""
+	}
+	var parts []string
+	for _, a := range r.Lasting {
+		parts = append(parts, a.String())
+	}
+	return "A yes holds for the rest of this conversation for: " + strings.Join(parts, "; ") + "."
+}
+
+// standsFor reports whether whoever has read r has read other too.
+func (r Request) standsFor(other Request) bool {
+	return r.Scope.Covers(other.Scope) && r.Stage == other.Stage && r.Conversation == other.Conversation &&
+		reflect.DeepEqual(r.Always, other.Always) && slices.Equal(r.Lasting, other.Lasting)
 }
 
 type approval struct {
@@ -42,23 +88,20 @@ type approval struct {
 	Ticket string `json:"ticket,omitempty"`
 }
 
-// Wait stores a request and returns its id. Asking again for the same gives the
+// Wait stores a request and returns it with its id. Asking again for the same gives the
 // same id. Asking for more replaces it, so an id never comes to mean more than
 // it did when a person read it.
-func (s Store) Wait(request Request) (string, error) {
+func (s Store) Wait(request Request) (Request, error) {
 	err := s.locked(func() error {
 		var earlier Request
-		if s.read(waiting, request.Scope.Subject, &earlier) == nil && earlier.Scope.Covers(request.Scope) {
+		if s.read(waiting, request.Scope.Subject, &earlier) == nil && earlier.standsFor(request) {
 			request = earlier
 			return nil
 		}
 		request.ID, request.Time = newID(8), s.now()
 		return s.write(waiting, request.Scope.Subject, request, request.Time.Add(waitingLife))
 	})
-	if err != nil {
-		return "", err
-	}
-	return request.ID, nil
+	return request, err
 }
 
 // Waiting lists the requests, oldest first.
@@ -82,14 +125,25 @@ func (s Store) Find(id string) (Request, error) {
 	return Request{}, fmt.Errorf("no request %q is waiting: `gatekeeper approve` lists those that are", id)
 }
 
-// Approve lets a waiting request through for a span of time or, if that is 0, once.
+// Approve lets a waiting request through for a span of time or, if that is 0, once,
+// and then what it has that is Lasting for the rest of its conversation.
 func (s Store) Approve(id string, span time.Duration) error {
 	return s.settle(id, func(request Request) error {
 		granted := approval{Scope: request.Scope, How: ForAWhile}
 		if span == 0 {
 			granted.How, span = Once, waitingLife
+			if err := s.remember(request); err != nil {
+				return err
+			}
 		}
 		return s.write(approved, request.Scope.Subject, granted, s.now().Add(span))
+	})
+}
+
+// ApproveOnce lets a waiting request through once, and remembers nothing of it.
+func (s Store) ApproveOnce(id string) error {
+	return s.settle(id, func(request Request) error {
+		return s.write(approved, request.Scope.Subject, approval{Scope: request.Scope, How: Once}, s.now().Add(waitingLife))
 	})
 }
 

@@ -19,9 +19,11 @@ const formatVersion = 1
 
 // The folders of a store.
 const (
-	tickets  = "tickets"  // by id
-	waiting  = "waiting"  // by subject
-	approved = "approved" // by subject
+	tickets       = "tickets"       // by id
+	waiting       = "waiting"       // by subject
+	approved      = "approved"      // by subject
+	dialogs       = "dialogs"       // by receipt
+	conversations = "conversations" // by conversation
 )
 
 // A Store keeps one file for each ticket, request and approval, so that a run
@@ -132,11 +134,11 @@ func list[T any](s Store, folder string) ([]T, error) {
 	return entries, nil
 }
 
-// Clear withdraws every ticket, request and approval.
+// Clear withdraws every ticket, request and approval, also those that last for a conversation.
 func (s Store) Clear() error {
 	return s.locked(func() error {
 		var errs []error
-		for _, folder := range [...]string{tickets, waiting, approved} {
+		for _, folder := range [...]string{tickets, waiting, approved, dialogs, conversations} {
 			errs = append(errs, os.RemoveAll(filepath.Join(s.dir, folder)))
 		}
 		return errors.Join(errs...)

@@ -26,19 +26,13 @@ const maxPolicySize = 1 << 20
 // Allow saves allowances in the user's policy, all or none, and returns them with their ids and the
 // file's name. One that is there already is replaced. Paths must be absolute and resolved.
 func Allow(g *gate.Gate, here policies.Sources, wanted ...allowance.Allowance) ([]allowance.Allowance, string, error) {
-	return save(g, here, wanted, func(*gate.Trial) error { return nil })
-}
-
-// save is Allow, with one more check of the policy that would result.
-func save(
-	g *gate.Gate, here policies.Sources, wanted []allowance.Allowance, check func(*gate.Trial) error,
-) (saved []allowance.Allowance, file string, err error) {
+	var saved []allowance.Allowance
 	for _, a := range wanted {
 		if a.ID = a.Key(); !slices.ContainsFunc(saved, func(b allowance.Allowance) bool { return b.ID == a.ID }) {
 			saved = append(saved, a)
 		}
 	}
-	file, err = editPolicy(here.Env, func(file string, old []byte) ([]byte, error) {
+	file, err := editPolicy(here.Env, func(file string, old []byte) ([]byte, error) {
 		text, _, err := without(file, old, func(a allowance.Allowance) bool {
 			return a.Expired(time.Now()) || slices.ContainsFunc(saved, func(b allowance.Allowance) bool { return b.ID == a.ID })
 		})
@@ -71,9 +65,6 @@ func save(
 				_, cause, _ := strings.Cut(warning, " is ignored: ")
 				return nil, errors.New("that would have no effect: " + cmp.Or(cause, warning))
 			}
-		}
-		if err := check(after); err != nil {
-			return nil, err
 		}
 		return here.UserText, g.RecordChange(here.Env, "allow", "allow "+strings.Join(acts, ", "))
 	})

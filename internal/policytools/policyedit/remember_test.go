@@ -14,72 +14,183 @@ import (
 
 const userFile = "~/.config/gatekeeper/policy.toml"
 
-func request(bed *testbed.Bed, text string) gate.Request {
-	return gate.Request{Dir: bed.Workspace, Env: bed.Env, Command: text}
+// A desk is a project with a user who answers prompts. No command is ever run.
+type desk struct {
+	*testbed.Bed
+	t    *testing.T
+	gate *gate.Gate
 }
 
-func verdict(t *testing.T, bed *testbed.Bed, text string) effect.Verdict {
-	t.Helper()
-	ruling, err := gate.New(gate.Options{}).Check(t.Context(), request(bed, text))
+func newDesk(t *testing.T) *desk {
+	d := &desk{testbed.New(t, nil), t, gate.New(gate.Options{})}
+	t.Cleanup(func() { d.gate.Close() })
+	d.Shell("git remote add origin https://git.example.com/app.git && git init -q ~/lib && mkdir -p ~/lib/a ~/Downloads")
+	d.Write("~/lib/a/b.go", "")
+	d.Write("~/Downloads/a.pdf", "")
+	d.Write(".env", "A=b\n")
+	return d
+}
+
+func (d *desk) request(text string) gate.Request {
+	return gate.Request{Dir: d.Workspace, Env: d.Env, Command: text, Agent: "agent"}
+}
+
+func (d *desk) check(request gate.Request) *gate.Ruling {
+	d.t.Helper()
+	ruling, err := d.gate.Check(d.t.Context(), request)
 	if err != nil {
+		d.t.Fatal(err)
+	}
+	return ruling
+}
+
+// ask returns the id under which a request waits.
+func (d *desk) ask(request gate.Request) string {
+	d.t.Helper()
+	ruling := d.check(request)
+	if err := d.gate.Admit(d.t.Context(), ruling, gate.PersonApproves); err != nil || ruling.Waiting == "" {
+		d.t.Errorf("%s doesn't wait: %s, %v", request.Command, ruling.Verdict, err)
+	}
+	return ruling.Waiting
+}
+
+func (d *desk) always(request gate.Request) (string, error) {
+	d.t.Helper()
+	var said strings.Builder
+	err := ApproveAlways(d.t.Context(), &said, d.gate, d.Env, d.ask(request))
+	return said.String(), err
+}
+
+func TestAlwaysCoversItsLikeAndNoMore(t *testing.T) {
+	d := newDesk(t)
+	for _, test := range []struct{ text, covers, asks string }{
+		{"git add . && git push -u origin topic | tail", "git push origin other ## git push origin HEAD:x",
+			"git push -f origin topic ## git push origin main ## git push origin x:main ## git push origin :x ## " +
+				"git push origin x main ## git push origin $(cat f) ## git push --tags origin x ## git push"},
+		{"git push", "git push -u origin HEAD", "git push --force ## git push --mirror"},
+		{`gh pr create --title 'A b' --body "$(cat README.md)"`, "gh pr create --fill",
+			"gh pr merge ## gh pr create -R other/repo"},
+		{"gh release edit v1 --notes x", "gh release edit v2 --draft=false", "gh release delete v1"},
+		{"gh repo delete a/b --yes", "gh repo delete a/b", "gh repo delete a/c"},
+		{"gh api repos/a/b/pulls/1/comments -f body=x", "gh api -X PATCH repos/a/b/pulls/comments/7 -f body=y",
+			"gh api -X DELETE repos/a/b/pulls/comments/7 ## gh api repos/a/c/pulls/1/comments -f body=x ## " +
+				"gh api repos/a/b/keys -f key=x ## gh api repos/a/b/pulls/../keys -f key=x"},
+		{"house logs web --since 1h", "house status", "barn logs ## house ~/notes.md ## docker stop a; house logs"},
+		{"cat ~/lib/a/b.go", "git -C ~/lib log ## grep -r x ~/lib",
+			"rm ~/lib/a/b.go ## touch ~/lib/c ## cat ~/lib/.env ## cat ~/library/a"},
+		{"cat ~/Downloads/a.pdf", "ls -l ~/Downloads/a.pdf", "cat ~/Downloads/b.pdf"},
+		{"ls ~", "ls -la ~", "cat ~/notes.md ## ls ~/Downloads"},
+		{"grep A .env", "cat .env", "echo x >> .env ## cat .env.local"},
+		{"curl https://docs.example/x", "wget -O- https://docs.example/y",
+			"curl -d x https://docs.example/x ## curl https://a.docs.example ## curl docs.example:8443"},
+		{"curl -d x https://api.example/a", "curl -H a:b -d y https://api.example/b",
+			"curl -X DELETE https://api.example/a"},
+		{`curl "$(cat url)"`, `curl -s "$(cat url)" | head`, `curl "$(cat other)" ## curl https://docs.example`},
+		{"npm install left-pad@1", "npm install -D left-pad",
+			"npm install right-pad ## npm install left-pad@npm:other ## pip install left-pad"},
+		{"docker compose up -d", "docker compose -f dev.yml up --build db",
+			"docker compose -f /tmp/x.yml up ## docker compose down ## DOCKER_HOST=tcp://far docker compose up ## " +
+				"docker compose up; npm test"},
+		{"PORT=1 docker compose up", "PORT=2 docker compose up -d", "PORT=1 DOCKER_CONFIG=. docker compose up"},
+		{"docker exec -it -u app web sh -c 'ls /'", "docker exec web cat /etc/hosts",
+			"docker exec db ls ## docker exec -u web db ls ## docker exec --privileged web ls"},
+		{"docker run --rm -e A=b alpine ls", "docker run -v ./src:/src alpine sh -c true",
+			"docker run -v /:/host alpine ls ## docker run --privileged alpine ## docker run debian"},
+		{"tmux ls", "tmux list-windows -F '#{window_name}'",
+			`tmux ls -F '#(id)' ## tmux ls \; run-shell id ## tmux send-keys id Enter`},
+		{"kubectl apply -f a.yml --context dev", "kubectl --context dev apply -f b.yml",
+			"kubectl apply -f a.yml --context prod ## kubectl delete pod a --context dev"},
+		{"git checkout -- README.md", "git restore README.md", "git checkout -- . ## git reset --hard"},
+		{"git remote set-url origin https://a.example/x", "", "git remote set-url origin https://b.example/x"},
+	} {
+		_ = os.Remove(d.Path(userFile))
+		if said, err := d.always(d.request(test.text)); err != nil || !strings.Contains(said, "saved in") {
+			t.Errorf("%s: %s%v", test.text, said, err)
+		}
+		for verdict, texts := range map[effect.Verdict]string{effect.Allow: test.text + " ## " + test.covers, effect.Ask: test.asks} {
+			for text := range strings.SplitSeq(texts, " ## ") {
+				if ruling := d.check(d.request(text)); ruling.Verdict != verdict {
+					t.Errorf("after %s: %s is %s %v", test.text, text, ruling.Verdict, ruling.Reasons)
+				}
+			}
+		}
+	}
+}
+
+func TestAlwaysCoversAPushWithHooks(t *testing.T) {
+	d := newDesk(t)
+	d.Shell(`printf '#!/bin/sh\nnode check.js\n' > .git/hooks/pre-push && chmod +x .git/hooks/pre-push`)
+	if _, err := d.always(d.request("git push origin a")); err != nil {
 		t.Fatal(err)
 	}
-	return ruling.Verdict
-}
-
-func TestRemember(t *testing.T) {
-	bed := testbed.New(t, nil)
-	bed.Shell("git remote add origin https://git.example.com/app.git")
-	for _, test := range []struct{ text, want, stillAsks string }{
-		{"git add . && git push -u origin topic | tail", "[git push origin topic]", "git push -f origin topic"},
-		{"git push -f origin wip", "[git push --force origin wip]", "git push -f origin main"},
-		{`gh pr create --title 'A b' --body "$(cat README.md)"`, "[gh pr create]", "gh pr merge"},
-		{"house logs web --since 1h", "[house logs *]", "house deploy"},
-		{"cat ~/notes.md", "[read " + bed.Path("~/notes.md") + "]", "rm ~/notes.md"},
-		{"curl https://docs.rs/x", "[connect docs.rs]", "curl -d x https://docs.rs/x"},
-	} {
-		saved, _, err := Remember(request(bed, test.text), bed.Workspace)
-		if got := strings.ReplaceAll(fmt.Sprint(saved), ":443", ""); err != nil || got != test.want {
-			t.Errorf("%s: saved %s, %v; want %s", test.text, got, err, test.want)
-		}
-		now := verdict(t, bed, test.text)
-		if other := verdict(t, bed, test.stillAsks); now != effect.Allow || other != effect.Ask {
-			t.Errorf("%s is now %s, and %s is %s", test.text, now, test.stillAsks, other)
-		}
+	if ruling := d.check(d.request("git push -u origin b")); ruling.Verdict != effect.Allow {
+		t.Errorf("got %v", ruling.Reasons)
 	}
 }
 
-func TestRememberChangesNothingIfNoRuleWouldDo(t *testing.T) {
-	bed := testbed.New(t, nil)
-	bed.Shell("git remote add origin https://git.example.com/app.git")
-	const policy = "version = 1\n[[rule]]\nmatch = 'house stop *'\nverdict = 'ask'"
-	bed.Write(userFile, policy)
+func TestAlwaysGivesProjectCodeWhatWasRequested(t *testing.T) {
+	d := newDesk(t)
+	request := d.request("node app.js")
+	request.Extra = effect.Grant{Ports: []int{5433}, Hosts: []string{"api.example"}, Read: []string{d.Path("~/lib")}}
+	if _, err := d.always(request); err != nil {
+		t.Fatal(err)
+	}
+	grant := d.check(d.request("node other.js")).Grant
+	if got := fmt.Sprint(grant.Ports, grant.Hosts, grant.Read); got != "[5433] [api.example] ["+d.Path("~/lib")+"]" {
+		t.Errorf("got %s", got)
+	}
+	if ruling := d.check(request); ruling.Verdict != effect.Allow {
+		t.Errorf("got %v", ruling.Reasons)
+	}
+}
+
+func TestAlwaysSavesNothingForWhatNeedsALookEachTime(t *testing.T) {
+	d := newDesk(t)
 	for _, text := range []string{
-		"rm -rf ~", "house stop", "git push origin $(cat README.md)", "git fetch && node x.js", "echo x > .git/hooks/pre-commit",
-		"echo 'open", "npm whoami; env > out.txt", "house ghp_" + strings.Repeat("aB3xK9mQ2", 4),
+		"echo x > .git/hooks/pre-commit", "echo 'open", "docker stop ghp_" + strings.Repeat("aB3xK9mQ2", 4),
 	} {
-		saved, _, err := Remember(request(bed, text), bed.Workspace)
-		if now, _ := os.ReadFile(bed.Path(userFile)); err == nil || string(now) != policy {
-			t.Fatalf("%s: saved %v", text, saved)
+		said, err := d.always(d.request(text))
+		if _, missing := os.Stat(d.Path(userFile)); err != nil || missing == nil || !strings.Contains(said, "approved once") {
+			t.Errorf("%s: %s%v", text, said, err)
 		}
 	}
 }
 
-func TestRememberKeepsTheFileAndLosesNoRule(t *testing.T) {
-	bed := testbed.New(t, nil)
-	bed.Write("~/dotfiles/policy.toml", "# mine\r\nversion = 1")
-	bed.Shell("mkdir -p ~/.config/gatekeeper && ln -s ~/dotfiles/policy.toml " + userFile)
+func TestAlwaysYieldsToRulesThatAsk(t *testing.T) {
+	d := newDesk(t)
+	const policy = "version = 1\n[[rule]]\nmatch = 'house stop *'\nverdict = 'ask'\n[[rule]]\nmatch = 'git stash'\nverdict = 'ask'"
+	d.Write(userFile, policy)
+	d.Write(".gatekeeper.toml", "version = 1\n[[effect]]\nkind = 'remote'\nverdict = 'ask'")
+	for _, text := range []string{"house stop", "git push origin a"} {
+		said, err := d.always(d.request(text))
+		if now, _ := os.ReadFile(d.Path(userFile)); err == nil || string(now) != policy {
+			t.Errorf("%s: %s", text, said)
+		}
+	}
+	// As between rules, more words win.
+	if _, err := d.always(d.request("git stash list")); err != nil {
+		t.Fatal(err)
+	}
+	if d.check(d.request("git stash list")).Verdict != effect.Allow || d.check(d.request("git stash pop")).Verdict != effect.Ask {
+		t.Error("the answer is not for `git stash list` alone")
+	}
+}
+
+func TestAlwaysKeepsTheFileAndLosesNoAnswer(t *testing.T) {
+	d := newDesk(t)
+	d.Write("~/dotfiles/policy.toml", "# mine\r\nversion = 1")
+	d.Shell("mkdir -p ~/.config/gatekeeper && ln -s ~/dotfiles/policy.toml " + userFile)
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			if _, _, err := Remember(request(bed, fmt.Sprint("house", i)), bed.Workspace); err != nil {
+			if _, err := d.always(d.request(fmt.Sprint("house", i))); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	group.Wait()
-	text, _ := os.ReadFile(bed.Path("~/dotfiles/policy.toml"))
-	if !strings.HasPrefix(string(text), "# mine\r\n") || strings.Count(string(text), "[[rule]]\r\n") != 8 {
+	text, _ := os.ReadFile(d.Path("~/dotfiles/policy.toml"))
+	if !strings.HasPrefix(string(text), "# mine\r\n") || strings.Count(string(text), "[[allow]]\r\n") != 8 {
 		t.Errorf("got %q", text)
 	}
 }
