@@ -51,7 +51,7 @@ func (s Scope) Covers(other Scope) bool {
 		subset(want.Hosts, have.Hosts) && subset(want.Ports, have.Ports) &&
 		subset(want.Registries, have.Registries) && subset(want.Credentials, have.Credentials) &&
 		(have.Caches || !want.Caches) && (have.GitConfig || !want.GitConfig) &&
-		(have.Unconfined || !want.Unconfined)
+		(have.Replace || !want.Replace) && (have.Unconfined || !want.Unconfined)
 }
 
 func subset[T comparable](part, whole []T) bool {
