@@ -62,7 +62,7 @@ type analysis struct {
 	// latent holds code that only a crafted value would run. The sandbox holds
 	// it, so it only counts where the line is also lent a credential.
 	latent    []effect.Effect
-	downloads map[*shellparse.Call]bool
+	downloads map[*shellparse.Call]source
 	finds     map[*shellparse.Call]find.Search
 	// opened holds the scripts that have been read, which also ends their cycles.
 	opened map[string]bool

@@ -61,6 +61,9 @@ func (p *argumentParser) word(w word) error {
 		}
 		return nil
 	}
+	if mayBeValue {
+		p.doubtOperands()
+	}
 	entered, err := p.subcommand(w)
 	if !entered {
 		p.operand(w)
@@ -68,6 +71,13 @@ func (p *argumentParser) word(w word) error {
 		p.unread = append(p.unread, p.flags[flags-1].word)
 	}
 	return err
+}
+
+// doubtOperands notes that from here on, a word may not be the operand that it seems.
+func (p *argumentParser) doubtOperands() {
+	if p.sure < 0 {
+		p.sure = len(p.passed) + len(p.operands)
+	}
 }
 
 // couldHideSubcommand reports whether it matters if the subcommand was really an unlisted flag's value.
@@ -94,6 +104,9 @@ func (p *argumentParser) enter() error {
 		return err
 	}
 	p.tables, p.passed, p.command.Name = append(p.tables, t), nil, p.name
+	if p.sure = -1; p.stray != nil {
+		p.sure = 0
+	}
 	for i := range p.flags {
 		p.flags[i].foreign = p.flags[i].foreign || len(p.tables) == 2 && p.tables[0].syntax&ownFlags != 0
 	}
@@ -175,6 +188,8 @@ type parsedArgs struct {
 	roles    operandRoles
 	// dashes is the number of operands before a --, or -1.
 	dashes int
+	// sure counts the operands before the first that could be a flag's value or hide other words. It is -1 for all.
+	sure int
 	// stray is an unknown word that could turn out to be a flag.
 	stray *word
 	// unread holds the flags and subcommands that the spec doesn't know.

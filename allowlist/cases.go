@@ -3,6 +3,7 @@ package allowlist
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -11,7 +12,8 @@ import (
 type tableCase struct {
 	with, and, without []flagTest
 	operand, first     *regexp.Regexp
-	input              *regexp.Regexp
+	input, starts      *regexp.Regexp
+	sets               []string
 	// max is -1 where there is no limit.
 	min, max int
 	instead  bool
@@ -54,7 +56,7 @@ func (in *invocation) applyCases() {
 	for i := range t.cases {
 		c := &t.cases[i]
 		holds, at := in.holds(c)
-		if holds == no || holds == maybe && (c.instead || c.seen) || c.instead && in.stray != nil {
+		if holds == no || holds == maybe && (c.instead || c.seen) || c.instead && in.stray != nil && !c.namesSubcommand() {
 			continue
 		}
 		if c.instead {
@@ -79,6 +81,9 @@ func (in *invocation) applyCases() {
 }
 
 func (in *invocation) holds(c *tableCase) (holds truth, at word) {
+	if len(c.sets) > 0 && !slices.ContainsFunc(in.env, func(v shellparse.Variable) bool { return slices.Contains(c.sets, v.Name) }) {
+		return no, at
+	}
 	holds = yes
 	for _, tests := range [...][]flagTest{c.and, c.with} {
 		if len(tests) > 0 {
@@ -99,6 +104,12 @@ func (in *invocation) holds(c *tableCase) (holds truth, at word) {
 	}
 	if c.first != nil {
 		holds = min(holds, anyMatch(c.first, in.operands[:min(1, len(in.operands))]))
+		if c.instead && in.sure == 0 {
+			holds = min(holds, maybe)
+		}
+	}
+	if c.starts != nil {
+		holds = min(holds, in.startMatches(c.starts, c.instead))
 	}
 	if c.operand != nil {
 		holds = min(holds, anyMatch(c.operand, in.operands))
@@ -107,6 +118,29 @@ func (in *invocation) holds(c *tableCase) (holds truth, at word) {
 		holds = min(holds, in.inputMatches(c.input))
 	}
 	return min(holds, in.countsWithin(c.min, c.max)), at
+}
+
+// namesSubcommand reports whether the leading operands alone decide the case, so that no later word can undo it.
+func (c *tableCase) namesSubcommand() bool {
+	return (c.first != nil || c.starts != nil) && len(c.with)+len(c.and)+len(c.without) == 0 && c.operand == nil && c.max < 0
+}
+
+// startMatches looks at the leading operands that are plain words. If strict, they must surely be operands.
+func (pa *parsedArgs) startMatches(expr *regexp.Regexp, strict bool) truth {
+	count := slices.IndexFunc(pa.operands, func(w word) bool { return !known(w) || strings.Contains(w.Text, " ") })
+	otherwise := no
+	if count < 0 {
+		count = len(pa.operands)
+	} else if opaque(pa.operands[count]) {
+		otherwise = maybe
+	}
+	if strict && pa.sure >= 0 {
+		count = min(count, pa.sure)
+	}
+	if expr.MatchString(strings.Join(textsOf(pa.operands[:count]), " ")) {
+		return yes
+	}
+	return otherwise
 }
 
 // matchedOperand returns the operand that makes a case hold, if there is just one.

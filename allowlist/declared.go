@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/shellparse"
 )
 
 // plainVerb returns the effect of a verb that needs no more than its name.
@@ -41,7 +40,8 @@ func verbTakesObject(verb string) (takes, known bool) {
 	switch verb {
 	case "list", "read", "write", "delete", "service", "host", "registry", "credential", "script", "git-hook":
 		return true, true
-	case "code", "interpret", "download", "shell-setup", "install-hooks", "git-read", "git-write", "git-remote", "git-sign", "git-settings":
+	case "code", "interpret", "sql", "file-sql", "download", "shell-setup", "install-hooks",
+		"git-read", "git-write", "git-remote", "git-sign", "git-settings":
 		return false, true
 	}
 	kind, _ := plainVerb(verb)
@@ -93,7 +93,9 @@ func (in *invocation) do(d declaredEffect, from pendingEffects) {
 	case "credential":
 		in.credential(d.object)
 	case "download":
-		put(&in.downloads, in.call, true)
+		in.noteDownload()
+	case "sql", "file-sql":
+		in.inputStatements(role(d.verb))
 	case "shell-setup":
 		in.projectCode(strings.Join(in.command.Name, " "), word{})
 		in.printsSetup = true
@@ -149,30 +151,4 @@ func (em *emitter) expandHome(name string) string {
 		return em.site.Paths.Home() + name[1:]
 	}
 	return name
-}
-
-// runsDownload reports whether a word that is about to run as code is made of a download.
-func (em *emitter) runsDownload(code word) bool {
-	if len(em.downloads) == 0 || !em.madeOfDownload(code, map[*shellparse.Call]bool{}) {
-		return false
-	}
-	em.emit(effect.Effect{Kind: effect.RunDownload, Detail: "runs a download that no one has read"}, word{})
-	return true
-}
-
-func (a *analysis) madeOfDownload(w word, seen map[*shellparse.Call]bool) bool {
-	for _, call := range w.From {
-		if seen[call] {
-			continue
-		}
-		if seen[call] = true; a.downloads[call] || call.Stdin != nil && a.madeOfDownload(*call.Stdin, seen) {
-			return true
-		}
-		for _, arg := range call.Args {
-			if a.madeOfDownload(arg, seen) {
-				return true
-			}
-		}
-	}
-	return false
 }

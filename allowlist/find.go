@@ -2,6 +2,7 @@ package allowlist
 
 import (
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -111,23 +112,45 @@ func (em *emitter) findDeletes(found find.Search, at word) {
 			continue
 		}
 		em.touch(effect.Delete, part(root, dir+"/"+token), false)
-		if file := em.discardsFound(dir, found, at); file != "" {
+		if file := em.discardsFound(dir, root, found, at); file != "" {
 			em.touchFile(effect.Delete, file, false, at)
 		}
 	}
 }
 
 // discardsFound notes the first valuable file that is selected below dir, and returns it.
-func (em *emitter) discardsFound(dir string, found find.Search, at word) string {
-	file, matched := em.firstValuable(dir, found)
+func (em *emitter) discardsFound(dir string, root word, found find.Search, at word) string {
+	// The matches of a pattern are written out in full here, and find sees them otherwise.
+	selects := func(find.File) bool { return true }
+	if known(root) && !slices.ContainsFunc(found.Roots, func(w word) bool { return !known(w) }) {
+		selects = found.Selector()
+	}
+	file, matched := em.firstValuable(dir, found, func(name string, entry fs.DirEntry) bool {
+		return selects(foundFile(root.Text, dir, name, entry))
+	})
 	if matched {
 		em.emit(effect.Effect{Kind: effect.Discard, Target: file, Detail: "deletes tracked or protected files, such as " + file, Advice: adviceByName}, at)
 	}
 	return file
 }
 
-// firstValuable looks below dir for a tracked or protected file that has one of the names.
-func (a *analysis) firstValuable(dir string, selection find.Search) (file string, found bool) {
+func foundFile(root, dir, name string, entry fs.DirEntry) find.File {
+	file := find.File{Path: root, Type: entry.Type()}
+	if name != dir {
+		file.Path = strings.TrimSuffix(root, "/") + name[len(dir):]
+	}
+	if info, err := os.Stat(name); err != nil {
+		file.Broken = true
+	} else {
+		file.HasContent = info.Size() > 0 && !info.IsDir() || info.IsDir() && len(readEntries(name, 1)) > 0
+	}
+	return file
+}
+
+// firstValuable looks below dir for a tracked or protected file that find may select.
+func (a *analysis) firstValuable(
+	dir string, selection find.Search, passes func(string, fs.DirEntry) bool,
+) (file string, found bool) {
 	repo, names := gitrepo.Find(dir), selection.Names
 	if repo == nil || selection.OnlyEmptyFolders {
 		return "", false
@@ -137,13 +160,15 @@ func (a *analysis) firstValuable(dir string, selection find.Search) (file string
 		if entry == nil {
 			return nil
 		}
-		selected := len(names) == 0 && !entry.IsDir() || slices.ContainsFunc(names, func(pattern string) bool { return matchesGlob(pattern, entry.Name()) })
+		named := slices.ContainsFunc(names, func(pattern string) bool { return matchesGlob(pattern, entry.Name()) })
+		selected := (named || len(names) == 0 && (name != dir || selection.Filtered)) && passes(name, entry)
 		if budget--; budget < 0 ||
 			selected && (repo.Tracks(name) || a.site.Paths.Classify(effect.Delete, name, false) != effect.Workspace) {
 			file, found = name, true
 			return fs.SkipAll
 		}
-		if entry.IsDir() && name != dir && !repo.Tracks(name) {
+		// A test of the path can single out git's own folder or an agent's.
+		if entry.IsDir() && name != dir && !repo.Tracks(name) && (len(names) > 0 || !strings.Contains(name[len(dir):], "/.")) {
 			return fs.SkipDir
 		}
 		return nil

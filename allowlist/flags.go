@@ -55,6 +55,7 @@ func (p *argumentParser) noteStray(w word, atFlagPosition bool) {
 	}
 	if hides && p.stray == nil {
 		p.stray = &w
+		p.doubtOperands()
 	}
 }
 
@@ -102,6 +103,7 @@ func (p *argumentParser) longFlag(w word, name string, attached *word) {
 	switch len(matches) {
 	case 0:
 		p.unlisted(w, name, attached)
+		p.mayAbbreviate(name)
 	case 1:
 		rest := p.rest
 		p.add(matches[0], w, attached)
@@ -122,9 +124,29 @@ func (p *argumentParser) longFlag(w word, name string, attached *word) {
 	}
 }
 
+// mayAbbreviate takes the unlisted flag just read for each risky one that it begins, since too many programs
+// accept that for specs to know them all. A cut between two words is more likely another flag.
+func (p *argumentParser) mayAbbreviate(name string) {
+	read := p.flags[len(p.flags)-1]
+	for _, full := range p.table().risky {
+		rest, begins := strings.CutPrefix(full, name)
+		if !begins || rest == "" || len(name) < 4 || name[1] != '-' || p.syntax&abbreviated == 0 && !isLower(rest[0]) {
+			continue
+		}
+		given := givenFlag{spec: p.lookup(full), word: read.word, values: read.values, doubtful: true}
+		if given.spec == nil {
+			given.spec = &flagSpec{names: []string{full}}
+		}
+		p.flags = append(p.flags, given)
+	}
+}
+
+func isLower(letter byte) bool { return 'a' <= letter && letter <= 'z' }
+
 func (p *argumentParser) unlisted(w word, name string, attached *word) {
 	if strings.Contains(name, anything) && p.stray == nil {
 		p.stray = &w
+		p.doubtOperands()
 	}
 	positive, negates := strings.CutPrefix(name, "--no-")
 	undoesSwitch := negates && p.lookup("--"+positive) != nil

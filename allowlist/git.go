@@ -84,6 +84,10 @@ func (in *invocation) readGit() bool {
 	case "switch":
 		in.gitOverwritesBranch(in.values("--force-create"))
 	case "branch":
+		// -f with nothing else only resets the branch that it names, which may be new.
+		if in.given("-f") && !in.given("-d", "-D", "-m", "-M", "-c", "-C", "-l") {
+			in.gitOverwritesBranch(in.operands[:min(1, len(in.operands))])
+		}
 		if in.given("-M") && len(in.operands) > 0 &&
 			(len(in.operands) > 1 || in.asGit().repo == nil || in.git.repo.Branch() != in.operands[0].Text) {
 			in.gitOverwritesBranch(in.operands[len(in.operands)-1:])
@@ -107,6 +111,10 @@ func (in *invocation) readGit() bool {
 
 func (g *gitCall) runAlias(name word, args []word) {
 	value, ok := g.settings.Get("alias." + strings.ToLower(name.Text))
+	if program := "git-" + name.Text; !ok && !g.unsettled && g.specs.knows(program) {
+		g.run(g.inner(), append([]word{part(name, program)}, args...))
+		return
+	}
 	if !ok || strings.Contains(value, anything) || g.unsettled {
 		g.unknownWord(name, "has the subcommand "+shellword.Quote(name.Text)+", which is neither in its spec nor an alias that can be read")
 	}

@@ -96,7 +96,7 @@ func (in *invocation) excuseLoopback() {
 		local = local || e.Kind == effect.Connect
 	}
 	for i := range own {
-		if e := &own[i]; local && e.Command == in.command && e.Kind == effect.Remote {
+		if e := &own[i]; local && e.Command == in.command && e.Kind == effect.Remote && e.Target == "" {
 			e.Kind, e.Zone, e.Target = effect.Write, effect.Stream, string(effect.Loopback)
 		}
 	}

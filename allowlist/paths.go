@@ -171,7 +171,7 @@ func (em *emitter) deletesListed(w word) {
 	found := em.finds[w.From[0]]
 	for _, root := range found.Roots {
 		if dir, ok := em.resolve(root, true); ok && em.site.Paths.Zone(dir) == effect.Workspace {
-			em.discardsFound(dir, found, w)
+			em.discardsFound(dir, root, found, w)
 		}
 	}
 }
@@ -185,7 +185,8 @@ func (em *emitter) checkPathArguments(args []word) {
 		}
 		file, zone := em.checkForSecret(part(arg, text))
 		// Elsewhere, /api/users is as likely a route as a path.
-		if zone == effect.Outside && strings.HasPrefix(file, em.site.Paths.Home()+"/") && (path.IsAbs(text) || exists(file)) {
+		if zone == effect.Readable ||
+			zone == effect.Outside && strings.HasPrefix(file, em.site.Paths.Home()+"/") && (path.IsAbs(text) || exists(file)) {
 			em.emit(effect.Effect{Kind: effect.Read, Target: file, Zone: zone, Detail: "is given " + file}, arg)
 		}
 	}

@@ -33,7 +33,7 @@ func (r role) valid() bool {
 	_, _, isPath := r.access()
 	return isPath || r.runsCode() || slices.Contains([]role{
 		roleText, roleDir, roleAssign, roleDestination, roleMove, roleLink, rolePackage, rolePort,
-		"edit", "edit-tree", "data", "url", "host", "location", "mode",
+		roleSQL, roleFileSQL, "edit", "edit-tree", "data", "url", "host", "location", "mode",
 	}, r)
 }
 
@@ -182,6 +182,8 @@ func (in *invocation) apply(r role, w word) {
 		in.host(w, w.Text)
 	case "location":
 		in.location(w)
+	case roleSQL, roleFileSQL:
+		in.statements(r, w)
 	case "mode":
 		in.mode(w)
 	case rolePackage:

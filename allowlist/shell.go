@@ -80,8 +80,8 @@ func (r *shellRun) visit(call *shellparse.Call) string {
 			put(&r.holders, call, in.inner())
 		}
 	}
-	if r.downloads[call] {
-		r.downloads[outermost] = true
+	if from := r.downloads[call]; from != noDownload {
+		r.downloads[outermost] = max(from, r.downloads[outermost])
 	}
 	output := in.output()
 	in.frame = f
@@ -98,7 +98,11 @@ func (em *emitter) hazard(call *shellparse.Call) {
 	case shellparse.Evaluates:
 		em.latentCode(word{Text: anything, Span: call.Span})
 	case shellparse.Opaque:
-		if call.Stdin == nil || !em.runsDownload(*call.Stdin) {
+		if call.Stdin != nil && em.holdsLocalValues(*call.Stdin) {
+			f := em.elsewhere(*call.Stdin)
+			f.stdin = nil
+			em.shellText(f, *call.Stdin, nil)
+		} else if call.Stdin == nil || !em.runsDownload(*call.Stdin) {
 			em.emit(effect.Effect{Kind: effect.UnknownWord, Detail: "has the shell run text that is unknown until run time"}, word{})
 		}
 	}
@@ -175,7 +179,9 @@ func (em *emitter) scriptText(file word) (string, bool) {
 
 // shellText judges a word that a new shell runs.
 func (em *emitter) shellText(f frame, text word, args []word) {
-	if opaque(text) {
+	if opaque(text) && em.holdsLocalValues(text) {
+		em.projectCode("text from a server on loopback", text)
+	} else if opaque(text) {
 		if em.runsDownload(text) {
 			return
 		}

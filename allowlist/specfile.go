@@ -30,6 +30,7 @@ type writtenTable struct {
 	Because  string            `toml:"because"`
 	Advice   string            `toml:"advice"`
 	When     []writtenCase     `toml:"when"`
+	Synonyms []string          `toml:"synonyms"`
 	Escapes  []shellEscape     `toml:"escapes"`
 	Allow    []string          `toml:"allow"`
 	Ask      []string          `toml:"ask"`
@@ -42,6 +43,8 @@ type writtenCase struct {
 	Without  string            `toml:"without"`
 	Operand  *string           `toml:"operand"`
 	First    *string           `toml:"first"`
+	Sets     string            `toml:"sets"`
+	Starts   *string           `toml:"starts"`
 	Input    *string           `toml:"input"`
 	Min      int               `toml:"min"`
 	Max      *int              `toml:"max"`

@@ -20,9 +20,11 @@ type table struct {
 	host, port string
 	does       declaredEffects
 	cases      []tableCase
+	// risky names the flags that make a call need approval.
+	risky []string
 	// flagsTouchFiles and flagsRunCode say what an unknown word could do as a flag.
 	flagsTouchFiles, flagsRunCode bool
-	// written has the keys that deciding doesn't use: examples and escapes.
+	// written has the keys that deciding doesn't use: examples, escapes and synonyms.
 	written *writtenTable
 }
 
@@ -164,7 +166,21 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 		}
 	}
 	for _, when := range written.When {
-		t.cases = append(t.cases, c.tableCase(when))
+		compiled := c.tableCase(when)
+		t.cases = append(t.cases, compiled)
+		if !when.Instead && slices.ContainsFunc(compiled.does.list, declaredEffect.needsApproval) {
+			for _, test := range slices.Concat(compiled.with, compiled.and) {
+				t.risky = append(t.risky, test.name)
+			}
+		}
+	}
+	for _, group := range written.Synonyms {
+		for form := range strings.SplitSeq(group, " = ") {
+			if stars := strings.Count(form, "*"); form == group || strings.TrimSpace(form) == "" ||
+				stars > 1 || stars == 0 && strings.Contains(group, "*") {
+				c.fault(group, `write synonyms as "test = run test", with one * in each form or in none`)
+			}
+		}
 	}
 	return t, c.err
 }
@@ -226,7 +242,7 @@ func (c *compiler) declaredEffects(does []string, because, advice string) declar
 func (c *compiler) tableCase(when writtenCase) tableCase {
 	compiled := tableCase{
 		with: c.flagTests(when.With), and: c.flagTests(when.And), without: c.flagTests(when.Without),
-		min: when.Min, max: -1, instead: when.Instead, seen: when.Seen,
+		sets: strings.Fields(when.Sets), min: when.Min, max: -1, instead: when.Instead, seen: when.Seen,
 		operands: c.operands(when.Operands), does: c.declaredEffects(when.Does, when.Because, when.Advice),
 	}
 	for name, r := range when.Flags {
@@ -240,6 +256,12 @@ func (c *compiler) tableCase(when writtenCase) tableCase {
 	}
 	if when.Input != nil {
 		compiled.input = c.whole(*when.Input)
+	}
+	if when.Starts != nil {
+		var err error
+		if compiled.starts, err = regexp.Compile(`^(?:` + *when.Starts + `)(?: |$)`); err != nil {
+			c.fault(*when.Starts, "%v", err)
+		}
 	}
 	if when.First != nil {
 		compiled.first = c.whole(*when.First)

@@ -59,9 +59,12 @@ func TestUsualPlaces(t *testing.T) {
 		read system /etc/hosts /usr/bin/env /proc/cpuinfo /proc/self/status ~/.gitconfig ~/.nvm/versions/x ~/.pyenv/shims/python ~/.rustup/x ~/.cargo/bin/cargo
 		read system ~/.claude/skills/x/SKILL.md ~/.claude/plugins/x ~/.local/share/mise/installs/x ~/.sdkman/candidates/x ~/go/bin/x /etc/ssl/certs/x.pem
 		write cache ~/go/pkg/mod/x ~/.cache/go-build/x ~/.cargo/registry/x ~/.npm/_cacache/x ~/.m2/repository/x ~/.gradle/caches/x ~/.cache/uv/x ~/.local/share/pnpm/store/x
-		read outside ~ ~/.cache/other ~/.local/share/other ~/.bash_history ~/.bashrc ~/.claude/projects/x ~/.claude/settings.json ~/other/.git/config /proc/1/cwd/x /proc/1/root/tmp/x /proc/1/fd/3
+		read outside ~ ~/.cache/other ~/.local/share/other ~/.bash_history ~/.bashrc ~/.claude ~/.claude/history.jsonl ~/.claude/settings.json ~/other/.git/config /proc/1/cwd/x /proc/1/root/tmp/x /proc/1/fd/3
 		read keystore ~/.ssh/id_ed25519 ~/.SSH/x ~/.aws/credentials ~/.config/gh/hosts.yml ~/.cargo/credentials.toml ~/.m2/settings.xml ~/.npmrc ~/.netrc ~/Library/Keychains/x
 		read keystore ~/.claude/.credentials.json ~/.codex/auth.json /etc/shadow /home/other/.ssh/id /Users/other/.aws/config /proc/1/environ /proc/1/task/1/mem /proc/1/root~/.ssh/id
+		read readable ~/.claude/projects/p/memory/MEMORY.md ~/.codex/sessions/a.jsonl
+		write keystore ~/.ssh/id_rsa.pub
+		read keystore ~/.ssh/a.pub/key
 		read readable ~/.claude/projects/p/s/tool-results/a.txt ~/.claude/plans/a.md ~/.gemini/tmp/p/tool-outputs/a ~/.local/share/opencode/tool-output/a
 		read secret /proc/self/environ /proc/thread-self/environ
 		write protected .git .git/config .git/hooks/pre-commit .git/commondir .git/config.worktree .git/modules/a/b/hooks/x .git/worktrees/w/commondir .GIT/Config

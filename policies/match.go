@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gatekeeper/gatekeeper/allowlist"
 	"github.com/gatekeeper/gatekeeper/effect"
 )
 
@@ -22,7 +23,22 @@ const (
 // all that may turn out to be what it names.
 func (rule *Rule) Matches(c *effect.Command) bool { return rule.fit(c) != no }
 
+func (rule *Rule) addSynonyms(specs *allowlist.Specs) {
+	for _, pattern := range specs.Synonyms(rule.pattern) {
+		synonym := Rule{Verdict: rule.Verdict, Unless: rule.Unless, pattern: pattern, code: rule.code}
+		rule.synonyms = append(rule.synonyms, &synonym)
+	}
+}
+
 func (rule *Rule) fit(c *effect.Command) certainty {
+	fit := rule.fitAsWritten(c)
+	for _, synonym := range rule.synonyms {
+		fit = max(fit, synonym.fitAsWritten(c))
+	}
+	return fit
+}
+
+func (rule *Rule) fitAsWritten(c *effect.Command) certainty {
 	switch {
 	case len(c.Name) == 0:
 		return no

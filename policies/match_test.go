@@ -35,6 +35,40 @@ func TestRules(t *testing.T) {
 			ask git push --set-up origin x
 			ask git push origin HEAD:main
 			ask git push https://other.example.org/x.git x`},
+		{"an allow rule holds for synonyms", rule("ask", "npm") + rule("allow", "npm test") + rule("allow", "npm run start"), `
+			allow npm run test
+			allow npm run-script test -- --watch
+			allow npm t
+			allow npm start
+			ask npm run test:all
+			ask npm install test`},
+		{"a deny rule holds for synonyms", rule("deny", "npm run test") + rule("deny", "yarn lint") + rule("deny", "git stash push") +
+			rule("deny", "kubectl delete namespace"), `
+			deny npm test
+			deny npm t -- a
+			deny yarn run lint
+			deny git stash save
+			deny kubectl delete ns web
+			allow npm start
+			allow git stash list`},
+		{"a script is no subcommand", rule("ask", "pnpm") + rule("allow", "pnpm run publish") + rule("allow", "pnpm run p*") +
+			rule("allow", "pnpm run check:*") + rule("allow", "pnpm run lint"), `
+			allow pnpm lint
+			allow pnpm check:types
+			ask pnpm publish
+			ask pnpm prune`},
+		{"synonyms tie", rule("allow", "npm run test") + rule("ask", "npm test"), `
+			ask npm run test`},
+		{"operands may follow a subcommand", rule("ask", "systemctl") + rule("allow", "systemctl status") +
+			rule("allow", "systemctl restart web") + rule("allow", "gh release edit"), `
+			allow systemctl status web
+			allow systemctl status
+			allow systemctl restart web
+			allow gh release edit v1
+			ask systemctl show web
+			ask systemctl restart web db
+			ask systemctl --job-mode status stop web
+			ask gh release delete edit`},
 		{"a house tool", rule("allow", "house status") + rule("allow", "house logs *") + rule("allow", "tool", `unless = ["-f", "--force"]`), `
 			allow house status
 			ask house status --wipe

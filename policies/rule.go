@@ -40,7 +40,9 @@ type Rule struct {
 
 	// pattern is nil for a rule that only has Code.
 	pattern *effect.Command
-	code    *regexp.Regexp
+	// synonyms are the same rule with its match in other words.
+	synonyms []*Rule
+	code     *regexp.Regexp
 	// table is what was read, for the positions of errors.
 	table *tomldoc.Value
 }
@@ -114,6 +116,9 @@ func (rule *Rule) compile(r *reader, specs *allowlist.Specs) {
 	for i, word := range rule.Unless {
 		rule.Unless[i] = r.expandHome(word)
 	}
+	if rule.pattern != nil {
+		rule.addSynonyms(specs)
+	}
 	for _, key := range [...]string{"allows", "rejects"} {
 		examples := rule.table.Get(key)
 		if examples == nil {
@@ -186,6 +191,10 @@ func (rule *Rule) weight() int {
 		if flag.Value != nil {
 			count(flag.Value.Text)
 		}
+	}
+	// Two ways to write one command must tie.
+	for _, synonym := range rule.synonyms {
+		weight = max(weight, synonym.weight())
 	}
 	return weight
 }

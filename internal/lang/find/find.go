@@ -24,6 +24,8 @@ type Search struct {
 	OnlyEmptyFolders bool
 	// PrintsOnlyNames is set where the output is sure to be the selected files and no more.
 	PrintsOnlyNames bool
+
+	follows, extended bool
 }
 
 // A Primary is a test, action or operator, with its values.
@@ -38,6 +40,7 @@ type Primary struct {
 func Read(args []Word, valueCount func(primary string) (int, bool)) (s Search) {
 	options := []string{"-H", "-L", "-P", "-E", "-X", "-d", "-s", "-x", "-O1", "-O2", "-O3", "--"}
 	for len(args) > 0 && slices.Contains(options, args[0].Text) {
+		s.follows, s.extended = s.follows || args[0].Text == "-L", s.extended || args[0].Text == "-E"
 		args = args[1:]
 	}
 	for len(args) > 0 && !strings.HasPrefix(args[0].Text, "-") && args[0].Text != "(" && args[0].Text != "!" {
@@ -74,17 +77,26 @@ func commandLength(args []Word) int {
 }
 
 func (s *Search) describe(expression []Word) {
-	filters := []string{"-name", "-iname", "-path", "-regex", "-empty", "-mtime", "-mmin", "-newer", "-size"}
 	s.Names, s.PrintsOnlyNames = selectedNames(expression), true
 	var tests strings.Builder
-	for _, w := range expression {
+	for i, w := range expression {
 		tests.WriteString(w.Text + " ")
-		s.Filtered = s.Filtered || slices.Contains(filters, w.Text)
+		s.Filtered = s.Filtered || narrows(w.Text, expression[i+1:])
 		if w.Text == "-printf" || strings.HasPrefix(w.Text, "-exec") || w.Kind != shellparse.Known {
 			s.PrintsOnlyNames = false
 		}
 	}
 	s.OnlyEmptyFolders = strings.Contains(tests.String(), "-type d -empty") && !strings.Contains(tests.String(), " -o")
+}
+
+// narrows reports whether a test leaves out more than all files or all folders.
+func narrows(test string, rest []Word) bool {
+	if test == "-type" || test == "-xtype" {
+		return len(rest) > 0 && rest[0].Kind == shellparse.Known && !strings.ContainsAny(rest[0].Text, "fd")
+	}
+	endings := []string{"name", "path", "regex", "time", "min", "newer", "empty", "size", "perm", "inum", "samefile", "executable"}
+	return strings.HasPrefix(test, "-newer") || strings.HasPrefix(test, "-") &&
+		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(test, ending) })
 }
 
 // HiddenName returns the start of the name where one kind of dot file is selected, such as .env*.

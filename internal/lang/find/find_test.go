@@ -15,7 +15,7 @@ func read(text string) find.Search {
 		args = append(args, shellparse.NewWord(field))
 	}
 	return find.Read(args, func(primary string) (int, bool) {
-		if primary == "-name" || primary == "-iname" {
+		if slices.Contains(strings.Fields("-name -iname -path -ipath -regex -iregex -type"), primary) {
 			return 1, true
 		}
 		return 0, false
@@ -47,6 +47,7 @@ func TestValuesAreNoPrimaries(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(". ( -name a -o -iname b ) -exec rm {} ;")
 	f.Fuzz(func(t *testing.T, text string) {
+		read(text).Selector()(find.File{Path: "./a"})
 		if len(read(text).Roots) == 0 {
 			t.Errorf("%q has no root", text)
 		}

@@ -16,8 +16,10 @@ type Set struct {
 	Read   []string
 	// Secret are credential stores. Control are never changed by a command, and Protected only with approval.
 	Secret, Control, Protected []string
-	// SavedOutput holds globs of the folders where agents keep long results.
+	// SavedOutput holds globs of the folders where agents keep results, transcripts and memory.
 	SavedOutput []string
+	// Public holds globs of the files in credential stores that are no secret.
+	Public []string
 	// LinkedSkills are folders whose links to skills are followed.
 	LinkedSkills []string
 	// InstallMarkers show that the folder above one on PATH is a whole toolchain.

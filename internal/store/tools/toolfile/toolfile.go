@@ -190,6 +190,7 @@ func (t *tool) pathKeys(keys fields) {
 	keys["secret"] = t.paths(t.secret)
 	keys["control"], keys["protected"] = into(&set.Control), into(&set.Protected)
 	keys["saved_output"], keys["linked_skills"] = t.list(&set.SavedOutput, isGlob), into(&set.LinkedSkills)
+	keys["public"] = t.list(&set.Public, isGlob)
 	keys["install_markers"] = t.list(&set.InstallMarkers, isPart)
 	keys["inherited"] = t.names(&set.Inherited, isFilePattern)
 	keys["project_control"], keys["project_protected"] = projectFiles(true), projectFiles(false)
