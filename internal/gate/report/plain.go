@@ -5,10 +5,12 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/access/engine"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
 
@@ -103,7 +105,11 @@ func Grant(grant effect.Grant) string {
 	add("read", grant.Read)
 	add("write", written)
 	add("reach", reached)
-	add("use the credentials of", grant.Credentials)
+	lent := slices.DeleteFunc(slices.Clone(grant.Credentials), func(name string) bool { return name == engine.Bundle })
+	add("use the credentials of", lent)
+	if len(lent) < len(grant.Credentials) {
+		parts = append(parts, "query docker and podman, through a filter that passes only reads and masks environments")
+	}
 	if len(parts) == 0 {
 		return "read-only, no network, no credentials"
 	}
