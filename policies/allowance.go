@@ -33,6 +33,7 @@ func allowFields() []field[allowTable] {
 		settingAllowance(allowance.Read, "paths", "read"),
 		settingAllowance(allowance.Write, "paths", "write"),
 		settingAllowance(allowance.Env, "env", "pass"),
+		settingAllowance(allowance.Dotenv, "env", "dotenv"),
 		{string(allowance.Command), "The match of an allow rule.", commandForm().shape, readCommandAllowance},
 		{string(allowance.Effect), "The kind of effect that was asked about.", nameForm().shape, readEffectAllowance},
 		one("target", textForm(), func(t *allowTable) *string { return &t.Target }, "What the effect acts on."),

@@ -16,6 +16,7 @@ import (
 var loosenings = map[string][2]string{
 	"paths.read": {"[]", "['~/notes']"}, "paths.write": {"[]", "['~']"}, "paths.secret": {"['a']", "[]"},
 	"network.hosts": {"[]", "['*']"}, "network.host_ports": {"[]", "[22]"}, "env.pass": {"[]", "['*']"},
+	"env.dotenv":     {"[]", "['*']"},
 	"limits.timeout": {"'1m'", "'off'"}, "limits.cpu": {"'1m'", "'61s'"}, "limits.file_size": {"'1MB'", "'1MiB'"},
 	"limits.disk_write": {"'1GB'", "'off'"}, "limits.memory": {"'1GB'", "'2GB'"}, "limits.processes": {"10", "11"},
 	"limits.address_space": {"'1GB'", "'off'"}, "limits.concurrency": {"1", "2"}, "limits.total_memory": {"'1GB'", "'off'"},

@@ -49,6 +49,8 @@ var settings = sync.OnceValue(func() []*setting {
 			"Ports of services on this machine that any command may reach.").opening(effect.Connect),
 		list("env", "pass", widens, variableForm(), func(p *Policy) *[]string { return &p.Env.Pass },
 			"Variables that commands see besides the usual ones. * stands for any text."),
+		list("env", "dotenv", widens, variableForm(), func(p *Policy) *[]string { return &p.Env.Dotenv },
+			"Variables of the workspace's .env files whose real values project code gets. * stands for any text."),
 
 		scalar("limits", "timeout", durationForm(), func(p *Policy) *time.Duration { return &p.Limits.Timeout },
 			"Wall time for one command."),

@@ -16,7 +16,7 @@ func newAllowCommand() *cobra.Command {
 	var list, asJSON bool
 	var revoke string
 	cmd := &cobra.Command{
-		Use:   "allow (host|port|read|write|env|command) VALUE...",
+		Use:   "allow (host|port|read|write|env|dotenv|command) VALUE...",
 		Short: "Allow a host, port, path, variable or command in this project",
 		Long: `Save a lasting grant in your policy. It holds for this project, unless you say
 --everywhere, and until you --revoke it, unless you say --for how long.
@@ -25,7 +25,8 @@ Run this yourself: an agent can't.`,
 		Example: `  gatekeeper allow host docs.rs
   gatekeeper allow port 5432 --for 8h
   gatekeeper allow read ../shared-lib
-  gatekeeper allow env DATABASE_URL
+  gatekeeper allow env APP_MODE
+  gatekeeper allow dotenv DATABASE_URL
   gatekeeper allow command 'git push origin feature/*'`,
 		RunE: withSources(func(cmd *cobra.Command, here policies.Sources, args []string) error {
 			g := gate.New(gate.Options{})

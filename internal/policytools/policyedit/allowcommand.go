@@ -27,7 +27,7 @@ type AllowOptions struct {
 
 // AllowWords saves what `gatekeeper allow KIND VALUE...` names, and says what it saved.
 func AllowWords(out io.Writer, g *gate.Gate, here policies.Sources, words []string, options AllowOptions) error {
-	kinds := []string{"host", "port", "read", "write", "env", "command"}
+	kinds := []string{"host", "port", "read", "write", "env", "dotenv", "command"}
 	switch {
 	case len(words) > 0 && !slices.Contains(kinds, words[0]):
 		return fmt.Errorf("%q can't be allowed %s", words[0], tomldoc.Suggest(words[0], kinds))
@@ -95,9 +95,9 @@ func valueOf(kind allowance.Kind, word string, env []string) (string, error) {
 			return "", fmt.Errorf("%s is this machine: name the service with `gatekeeper allow port N`", word)
 		}
 		return strings.ToLower(word), nil
-	case allowance.Env:
+	case allowance.Env, allowance.Dotenv:
 		if strings.Contains(word, "=") {
-			return "", errors.New("name the variable alone: commands get the value that the agent has")
+			return "", errors.New("name the variable alone, without its value")
 		}
 	case allowance.Read, allowance.Write:
 		if word == "~" || strings.HasPrefix(word, "~/") {

@@ -23,6 +23,7 @@ const (
 	Read    Kind = "read"    // any command may read the path
 	Write   Kind = "write"   // any command may read and write the path
 	Env     Kind = "env"     // any command sees the variable
+	Dotenv  Kind = "dotenv"  // project code gets the variable's real value from .env
 	Command Kind = "command" // an allow rule with this match
 	Effect  Kind = "effect"  // the answer to one question about an effect of this kind
 )
