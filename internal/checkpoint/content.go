@@ -248,6 +248,14 @@ func (c *content) pieces(e Entry) (sums []digest, err error) {
 	return sums, err
 }
 
+// start returns the first bytes of a file, if it is held.
+func (c *content) start(e Entry) (data []byte) {
+	if sums, _ := c.pieces(e); e.hasContent() && len(sums) > 0 {
+		data, _ = c.chunk(sums[0])
+	}
+	return data
+}
+
 func (c *content) copyTo(to io.Writer, e Entry) error {
 	sums, err := c.pieces(e)
 	for i := 0; i < len(sums) && err == nil; i++ {

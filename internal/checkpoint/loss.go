@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha1" //nolint:gosec // git names its objects by it
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"io"
@@ -56,7 +57,7 @@ func (s *Store) lossOf(changes []Change, since time.Time) (loss Loss) {
 		case !c.Before.hasContent() && inodes[c.Before.inode], c.Before.hasContent() && moved[c.Before.content]:
 		case inGit(c.Path):
 			loss.Held = append(loss.Held, filepath.Dir(c.Path))
-		case saved.byStat(c.Path, c.Before):
+		case saved.byStat(c.Path, c.Before), s.isProgram(c.Before):
 		case c.Before.LeftOut != Held:
 			loss.Gone = append(loss.Gone, c.Path)
 		case !saved.byContent(c.Path, c.Before.Size, func(to io.Writer) error {
@@ -68,6 +69,15 @@ func (s *Store) lossOf(changes []Change, since time.Time) (loss Loss) {
 	slices.Sort(loss.Held)
 	slices.Sort(loss.Gone)
 	return Loss{slices.Compact(loss.Held), slices.Compact(loss.Gone)}
+}
+
+// isProgram reports whether a file is a linker's output, which `make clean` is there to remove.
+func (s *Store) isProgram(e Entry) bool {
+	if e.Mode&0o100 == 0 {
+		return false
+	}
+	start := s.content.start(e)
+	return bytes.HasPrefix(start, []byte("\x7fELF")) || bytes.HasPrefix(start, []byte("\xcf\xfa\xed\xfe"))
 }
 
 // checkedOutOver returns the files that git has replaced with a version that it had before, as a reset does.
@@ -231,20 +241,32 @@ func (s *Store) same(path string, a, b Entry) bool {
 	if difference := a.Size - b.Size; max(difference, -difference) > max(a.Size, b.Size)/2+1024 {
 		return false
 	}
-	var entries [2][]gitrepo.IndexEntry
-	for i, e := range [...]Entry{a, b} {
-		index, err := s.content.read(e)
-		if err == nil {
-			entries[i], err = gitrepo.IndexEntries(index)
-		}
-		// A split index has most of its entries in another file.
-		if err != nil || bytes.Contains(index, []byte("link\x00\x00")) && slices.ContainsFunc(entries[i], nameless) {
-			return false
-		}
-	}
-	return len(entries[0]) > 0 && slices.EqualFunc(entries[0], entries[1], func(x, y gitrepo.IndexEntry) bool {
-		return x.Name == y.Name && x.Mode == y.Mode && x.Flags == y.Flags && bytes.Equal(x.ID, y.ID)
-	})
+	first, known := s.entriesDigest(a)
+	second, alsoKnown := s.entriesDigest(b)
+	return known && alsoKnown && first == second
 }
 
-func nameless(entry gitrepo.IndexEntry) bool { return entry.Name == "" }
+// entriesDigest stands for what an index has staged. It is not known for a split index, which names another file.
+func (s *Store) entriesDigest(e Entry) (sum digest, known bool) {
+	index, err := s.content.read(e)
+	if err != nil {
+		return sum, false
+	}
+	entries, _ := gitrepo.IndexEntries(index)
+	if len(entries) == 0 || isSplit(index, entries) {
+		return sum, false
+	}
+	hash := sha256.New()
+	var line []byte
+	for _, entry := range entries {
+		line = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(line[:0], entry.Mode), entry.Flags)
+		line = append(append(append(line, entry.ID...), entry.Name...), 0)
+		hash.Write(line)
+	}
+	return digest(hash.Sum(nil)), true
+}
+
+// isSplit looks for the extension after the last entry's hash, where few other bytes could pass for it.
+func isSplit(index []byte, entries []gitrepo.IndexEntry) bool {
+	return bytes.Contains(index[bytes.LastIndex(index, entries[len(entries)-1].ID):], []byte("link\x00"))
+}

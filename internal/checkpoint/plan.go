@@ -249,15 +249,7 @@ func (p *planner) isDatabase(base string, paths []string) bool {
 		return p.tree.at(base+suffix).Exists() || len(p.later[base+suffix]) > 0
 	})
 	return hasLog && slices.ContainsFunc([]Entry{p.tree.at(base), p.outcome(base)}, func(e Entry) bool {
-		if !e.IsFile() || !e.hasContent() {
-			return e.IsFile()
-		}
-		sums, _ := p.content.pieces(e)
-		var start []byte
-		if len(sums) > 0 {
-			start, _ = p.content.chunk(sums[0])
-		}
-		return strings.HasPrefix(string(start), "SQLite format 3\x00")
+		return e.IsFile() && (!e.hasContent() || strings.HasPrefix(string(p.content.start(e)), "SQLite format 3\x00"))
 	})
 }
 

@@ -241,17 +241,18 @@ func TestLossNamesOnlyWhatGitLacks(t *testing.T) {
 		"rm src/a.txt":                    "src/a.txt",
 		"git reset -q --hard":             "src/a.txt",
 		"echo 2 >> src/a.txt; git add -A": "",
+		"rm program":                      "",
 		"sort notes > notes":              "notes",
 		"mv notes elsewhere":              "",
 		"git stash -qu":                   "",
 		"git add -A; git commit -qm x; git checkout -q HEAD~": "",
-		"git rm -qf src/b.txt; git clean -qf":                 "notes",
-		"rm -rf .git":                                         ".git",
+		"git rm -qf src/b.txt; git clean -qf notes":           "notes",
+		"rm -rf .git": ".git",
 	} {
 		t.Run(script, func(t *testing.T) {
 			t.Parallel()
 			b := newBed(t, false, project)
-			b.Shell("echo more >> src/a.txt; echo idea > notes; touch src/b.txt")
+			b.Shell("echo more >> src/a.txt; echo idea > notes; touch src/b.txt; cp /bin/sh program")
 			id := b.begin(Start{})
 			b.Shell(script)
 			equal(t, strings.Join(b.end(id).Held, " "), want)

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -36,8 +35,7 @@ func Serve(config daemon.Config, onDemand bool) error {
 		}
 	}
 	config.Log = zerolog.New(zerolog.SyncWriter(log)).With().Timestamp().Logger()
-	// The live heap is small, so the default pace would collect all the time under load.
-	debug.SetGCPercent(300)
+	paceCollector(struct{}{})
 	// Losing the reader of the log is no reason to drop running commands.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)

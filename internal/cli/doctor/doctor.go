@@ -45,6 +45,7 @@ func Examine(ctx context.Context, site install.Site, dir string) (Report, error)
 		{"sandbox", examineSandbox(support)},
 		{"daemon", []install.Finding{examineDaemon(site.Env, dirs)}},
 		{"policy", examinePolicy(ctx, site.Env, dirs, dir, support.Tier)},
+		{"checkpoints", examineCheckpoints(site.Env, dirs, dir)},
 		{"project", []install.Finding{examineProject(site)}},
 	}
 	agents := slices.DeleteFunc(install.Agents(), func(agent *install.Agent) bool { return !agent.Present(site) })

@@ -79,6 +79,8 @@ type Outcome struct {
 	Step int64 `json:"step,omitempty"`
 	// Refusals lists what the sandbox and the proxy refused.
 	Refusals []string `json:"refusals,omitempty"`
+	// Withheld lists what the command looked for and was not given, as "dotenv NAME", "env NAME" or "file PATH".
+	Withheld []string `json:"withheld,omitempty"`
 	// Protected lists what happened to protected files.
 	Protected []string `json:"protected,omitempty"`
 	// Redactions counts masked secrets by kind.
@@ -113,7 +115,7 @@ func (p Privacy) Apply(r Record) Record {
 		r.CommandSHA256 = hex.EncodeToString(sum[:])
 	}
 	if p.HashOnly {
-		r.Command, r.Reason, r.Refusals, r.Protected = "", "", nil, nil
+		r.Command, r.Reason, r.Refusals, r.Withheld, r.Protected = "", "", nil, nil, nil
 		r.Grant.Read, r.Grant.Write, r.Grant.Hosts = nil, nil, nil
 		if r.Error != "" {
 			r.Error = "failed"
@@ -127,7 +129,9 @@ func (p Privacy) Apply(r Record) Record {
 	} {
 		*text = p.Redactor.String(*text)
 	}
-	for _, list := range [...]*[]string{&r.Grant.Read, &r.Grant.Write, &r.Grant.Hosts, &r.Refusals, &r.Protected} {
+	for _, list := range [...]*[]string{
+		&r.Grant.Read, &r.Grant.Write, &r.Grant.Hosts, &r.Refusals, &r.Withheld, &r.Protected,
+	} {
 		var masked []string
 		for _, text := range *list {
 			masked = append(masked, p.Redactor.String(text))

@@ -36,6 +36,7 @@ func (r Record) Text() string {
 	detail("reason", r.Reason)
 	detail("approved", r.Approval)
 	detail("refused", strings.Join(r.Refusals, ", "))
+	detail("withheld", strings.Join(r.Withheld, ", "))
 	for _, event := range r.Protected {
 		detail("protected", event)
 	}

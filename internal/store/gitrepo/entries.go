@@ -21,6 +21,9 @@ type IndexEntry struct {
 
 // IndexEntries returns the entries of an index file, sorted by name. It needs no repository.
 func IndexEntries(data []byte) (entries []IndexEntry, err error) {
+	if len(data) >= 12 { // the header says how many there are, and each takes over 60 bytes
+		entries = make([]IndexEntry, 0, min(int(binary.BigEndian.Uint32(data[8:])), len(data)/60))
+	}
 	for _, hashSize := range [...]int{20, 32} {
 		entries = entries[:0]
 		if _, err = scanIndex(data, hashSize, func(entry IndexEntry) { entries = append(entries, entry) }); err == nil {
