@@ -60,3 +60,22 @@ func TestOnlyTheWorkspacesOwnJobsNeedNoApproval(t *testing.T) {
 		t.Errorf("from another workspace: got %+v", got)
 	}
 }
+
+func TestOnePromptHoldsThePortsThatTheSettingsName(t *testing.T) {
+	testbed.NeedPrograms(t, "perl")
+	port := userService(t, false)
+	bed := clitest.NewBed(t, map[string]string{
+		".env": "DB_HOST=127.0.0.1\nDB_PORT=" + port + "\n",
+		"seed": "#!/usr/bin/perl\nuse IO::Socket::INET; IO::Socket::INET->new(qq($ENV{DB_HOST}:$ENV{DB_PORT})) and print q(reached)\n",
+	})
+	if got := approved(t, bed, "run", "--", "set -a; . ./.env; ./seed"); got.Stdout != "reached" {
+		t.Errorf("got %+v", got)
+	}
+	for line, carries := range map[string]bool{
+		"npx prisma migrate reset": true, "goose up": true, "cat .env": false, "git push": false, "./seed": false,
+	} {
+		if got := bed.Gatekeeper("check", "--json", "--", line); strings.Contains(got.Stdout, `"ports":[`+port) != carries {
+			t.Errorf("%s: got %s", line, got.Stdout)
+		}
+	}
+}
