@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 	"mvdan.cc/sh/v3/shell"
@@ -57,6 +58,10 @@ func (s *survey) fromCompose() {
 		if err != nil {
 			s.fault(file, err)
 		}
+		s.services = slices.AppendSeq(s.services, maps.Keys(services))
+		for word := range strings.FieldsFuncSeq(string(text), func(r rune) bool { return r != '_' && !unicode.IsUpper(r) }) {
+			s.composed[word] = true
+		}
 		dir := path.Dir(file)
 		expand := s.interpolator(dir)
 		for _, name := range slices.Sorted(maps.Keys(services)) {
@@ -88,6 +93,11 @@ func (s *survey) interpolator(dir string) func(string) string {
 	lookUp := func(name string) string {
 		if value, set := environ.Lookup(s.env, name); set {
 			return value
+		}
+		for _, file := range s.dotenv {
+			if file.name == path.Join(dir, ".env") {
+				return file.value(name)
+			}
 		}
 		return ""
 	}

@@ -39,7 +39,8 @@ func entriesOf(format, file string, text []byte) ([]entry, error) {
 		return yamlEntries(text)
 	case "lines":
 		var entries []entry
-		for i, line := range strings.Split(string(text), "\n") {
+		lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+		for i, line := range strings.Split(lines, "\n") {
 			entries = append(entries, entry{value: strings.TrimSpace(line), line: i + 1})
 		}
 		return entries, nil

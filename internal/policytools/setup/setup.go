@@ -42,7 +42,11 @@ type survey struct {
 	known *knowledge
 	root  *os.Root
 	// files are the workspace's, relative to it.
-	files []string
+	files  []string
+	dotenv []dotenvFile
+	// services are those of the compose files, and composed the variables that those files mention.
+	services []string
+	composed map[string]bool
 
 	items    []Item
 	problems []error
@@ -60,7 +64,7 @@ func Survey(here policies.Sources) (Plan, error) {
 	if err != nil {
 		return Plan{}, err
 	}
-	s := &survey{Trial: trial, env: here.Env, barred: map[int]string{}}
+	s := &survey{Trial: trial, env: here.Env, barred: map[int]string{}, composed: map[string]bool{}}
 	if s.known, err = loadKnowledge(); err != nil {
 		return Plan{}, err
 	}
@@ -69,8 +73,9 @@ func Survey(here policies.Sources) (Plan, error) {
 	}
 	defer s.root.Close()
 	s.listFiles()
+	s.readDotenv()
 	s.barUsersPorts()
-	for _, find := range []func(){s.fromCompose, s.fromManifests, s.fromLog} {
+	for _, find := range []func(){s.fromCompose, s.fromDotenv, s.fromManifests, s.fromLog} {
 		find()
 	}
 	return s.plan(), nil

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"crypto/rand"
 	"net"
 	"slices"
 	"strings"
@@ -83,7 +84,7 @@ func TestManifestsGiveFoldersAndRegistries(t *testing.T) {
 		{"Gemfile", "source 'https://rubygems.org'\ngem 'b', path: '../lib'\n# gem 'c', path: '../c'\n", folder + "Gemfile:2"},
 		{"A.csproj", `<Project><ItemGroup><ProjectReference Include="..\lib\B.csproj"/></ItemGroup></Project>`, folder + "A.csproj:1"},
 		{".npmrc", "registry=https://registry.npmjs.org/\n@a:registry = https://pkg.example.com/npm/\n", registry + ".npmrc:2"},
-		{".npmrc", "registry=http://localhost:4873\n", "port 4873 .npmrc:1"},
+		{".npmrc", "; old line ends\rregistry=http://localhost:4873\r", "port 4873 .npmrc:2"},
 		{".yarnrc.yml", "npmScopes:\n  a:\n    npmRegistryServer: https://pkg.example.com\n", registry + ".yarnrc.yml:3"},
 		{"pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://me:pw@pkg.example.com/simple'\n", registry + "pyproject.toml:2"},
 		{"requirements.txt", "--extra-index-url https://pkg.example.com/simple\n", registry + "requirements.txt:1"},
@@ -189,4 +190,54 @@ func FuzzFormats(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestDotenvFilesGiveLocalPortsAndSecrets(t *testing.T) {
+	key := rand.Text()
+	for name, c := range map[string]struct {
+		files map[string]string
+		want  []string
+	}{
+		"a URL and a signing key": {
+			map[string]string{
+				".env": "PORT=3000\nDATABASE_URL='postgres://app:" + key + "@localhost:5433/app'\nexport JWT_SECRET=" + key +
+					"\nSTRIPE_SECRET_KEY=" + key + "\nREDIS_HOST=127.0.0.1\nREPLICA_URL=postgres://app:" + key + "@db.example.com/app\n",
+				".env.example": "DATABASE_URL=postgres://localhost/app\nREGION=\n",
+			},
+			[]string{"port 5433 .env:2", "dotenv DATABASE_URL .env:2", "dotenv JWT_SECRET .env:3", "port 6379 .env:5", "env REGION .env.example:2"},
+		},
+		"separate variables": {
+			map[string]string{"api/.env": "DB_HOST=localhost\nDB_PORT=5433\nDB_PASSWORD=" + key + "\nSMTP_HOST=mail.example.com\nSMTP_PORT=587\nSMTP_PASS=" + key},
+			[]string{"port 5433 api/.env:2", "dotenv DB_PASSWORD api/.env:3"},
+		},
+		"a password for compose": {
+			map[string]string{
+				".env":        "PUBLISHED=5434\nPOSTGRES_PASSWORD=" + key + "\nREDIS_PASSWORD=" + key,
+				"compose.yml": "services:\n  db: {ports: ['${PUBLISHED}:5432'], environment: [POSTGRES_PASSWORD]}",
+			},
+			[]string{"port 5434 compose.yml:2", "dotenv POSTGRES_PASSWORD .env:2"},
+		},
+		"a name that is remote in another file": {
+			map[string]string{
+				".env":                   "DATABASE_URL=mysql://app:" + key + "@localhost/app\nSECRET_KEY=" + key,
+				".env.production":        "SECRET_KEY=" + key,
+				"a/b/c/d/e/f/.env.local": "DATABASE_URL=mysql://app:" + key + "@db.example.com/app",
+			},
+			[]string{"port 3306 .env:1"},
+		},
+		"a remote key dressed up as local": {
+			map[string]string{
+				".env": "OPENAI_API_KEY=" + key + "\nA_URL=redis://a:${OPENAI_API_KEY}@localhost\nSECRET_KEY=ghp_" + (key + rand.Text())[:36] +
+					"\nDB_URL=postgres://a:" + key + "@localhost:6379/a?host=db.example.com\nDOCKER_HOST=tcp://localhost:7002\nB_URL=http://localhost:7002",
+				".env.development": "OPENAI_API_KEY=redis://a:" + key + "@localhost",
+			},
+			[]string{"port 6379 .env:2"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bed := testbed.New(t, c.files)
+			bed.Env = append(bed.Env, "REGION=eu")
+			expect(t, bed, surveyed(t, bed).Proposed, c.want...)
+		})
+	}
 }

@@ -32,6 +32,8 @@ func (s *survey) needVariable(pattern, source string) {
 	}
 }
 
+const leadsOutside = "it leads to a service or to keys outside the sandbox"
+
 func (s *survey) vetVariable(name string) string {
 	value, known := environ.Get(s.env, name), tools.Of(s.Policy.Tools())
 	passed, _ := envscrub.Scrub([]string{name + "=" + value}, []string{name})
@@ -40,7 +42,7 @@ func (s *survey) vetVariable(name string) string {
 	case len(passed) == 0 || envscrub.Injects(name):
 		return "it changes what programs run"
 	case s.known.Never.Variables.has(name) || known.NeverPass.Has(name):
-		return "it leads to a service or to keys outside the sandbox"
+		return leadsOutside
 	case isLocalAddress(value):
 		return ""
 	case !slices.Equal(plain, passed) || looksLikeKey(value):
@@ -51,6 +53,11 @@ func (s *survey) vetVariable(name string) string {
 
 // isLocalAddress reports whether a value names servers, and only ones on this machine.
 func isLocalAddress(value string) bool {
+	// A query can name another server, or hold the key of a service behind a local proxy.
+	_, query, _ := strings.Cut(strings.ToLower(value), "?")
+	if (names{"*host*", "*key*", "*token*"}).has(query) {
+		return false
+	}
 	servers := address.Servers(value)
 	return len(servers) > 0 && !slices.ContainsFunc(servers, func(server address.Server) bool {
 		return !address.IsLoopback(server.Host)

@@ -24,6 +24,8 @@ func (s *survey) granted(item Item) bool {
 		return slices.Contains(s.Policy.Network.HostPorts, port)
 	case allowance.Env:
 		return slices.Contains(s.Policy.Env.Pass, item.Value)
+	case allowance.Dotenv:
+		return slices.Contains(s.Policy.Env.Dotenv, item.Value)
 	case allowance.Host:
 		return egress.Hosts(s.Policy.Network.Hosts).Match(hostTarget(item.Value))
 	case allowance.Read, allowance.Write:
@@ -57,6 +59,11 @@ func (s *survey) vet(item *Item) (objection string) {
 		return "what is written there could run outside the sandbox; if you trust the project, use `gatekeeper allow write`"
 	case allowance.Env:
 		return s.vetVariable(item.Value)
+	case allowance.Dotenv:
+		if s.known.Never.Variables.has(item.Value) {
+			return leadsOutside
+		}
+		return ""
 	}
 	return "setup doesn't grant that"
 }
