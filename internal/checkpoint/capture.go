@@ -228,7 +228,8 @@ func (c *capture) take(f finding) (err error) {
 	}
 	change := Change{Path: f.path, Before: was, After: is}
 	isOld := !was.Exists() && (f.unseen || was.blind()) && !c.authors.sawAbsent(f.path)
-	c.note(change, isOld || c.same(f.path, was, is))
+	// A refresh of an index keeps its size, which spares most others the comparing of their entries.
+	c.note(change, isOld || was.Size == is.Size && c.same(f.path, was, is))
 	return nil
 }
 

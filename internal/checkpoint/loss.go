@@ -179,8 +179,12 @@ func (v *saved) byContent(path string, size int64, write func(io.Writer) error) 
 		blob = sha256.New()
 	}
 	fmt.Fprintf(blob, "blob %d\x00", size)
-	if write(blob) != nil {
+	plain := sha256.New() // Git LFS keeps the content itself under this
+	if write(io.MultiWriter(blob, plain)) != nil {
 		return false
+	}
+	if id := hex.EncodeToString(plain.Sum(nil)); has(repo.CommonDir+"/lfs/objects/"+id[:2]+"/"+id[2:4], id) {
+		return true
 	}
 	id := hex.EncodeToString(blob.Sum(nil))
 	return entry != nil && bytes.Equal(entry.ID, blob.Sum(nil)) || has(repo.CommonDir+"/objects/"+id[:2], id[2:])
