@@ -1,16 +1,19 @@
 package setup
 
 import (
+	"bytes"
 	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/lang/address"
 	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 )
@@ -48,6 +51,11 @@ func (s *survey) fromRecord(r auditlog.Record) {
 			s.proposePort(port, source, "approved for "+command)
 		}
 	}
+	for _, withheld := range r.Withheld {
+		if name, isVariable := strings.CutPrefix(withheld, "env "); isVariable {
+			s.needVariable(name, source)
+		}
+	}
 	detail := "refused to " + command
 	for _, refusal := range r.Refusals {
 		verb, what, _ := strings.Cut(refusal, " ")
@@ -60,7 +68,7 @@ func (s *survey) fromRecord(r auditlog.Record) {
 			// It did without, as with telemetry.
 		case verb == "reading":
 			if path, err := pathguard.Resolve("/", what); err == nil && !beneath.Is(path, r.Workspace) {
-				s.propose(allowance.Read, s.packageAround(path), source, detail)
+				s.needPath(path, source, detail)
 			}
 		case verb == "writing" && !beneath.Is(what, r.Workspace):
 			s.propose(allowance.Write, what, source, detail)
@@ -81,12 +89,25 @@ func (s *survey) needHost(hostPort, source, detail string) {
 	s.propose(allowance.Host, hostPort, source, detail)
 }
 
-// packageAround widens a file to its package, whose other files would be refused next.
-func (s *survey) packageAround(path string) string {
+// needPath widens a file to its package, whose other files would be refused next. Outside
+// a package it proposes no folder, and only a file that it can see to be free of secrets.
+func (s *survey) needPath(path, source, detail string) {
 	for dir := path; s.vetPlace(dir) == ""; dir = filepath.Dir(dir) {
 		if s.isPackage(dir) {
-			return dir
+			s.propose(allowance.Read, dir, source, detail)
+			return
 		}
 	}
-	return path
+	if objection := s.vetPlace(path); objection != "" {
+		s.leaveOut(allowance.Read, path, source, objection)
+	} else if !isPlainText(path) || holdsSecret(path) {
+		s.leaveOut(allowance.Read, path, source, "it may hold secrets; if it doesn't, use `gatekeeper allow read`")
+	} else {
+		s.propose(allowance.Read, path, source, detail)
+	}
+}
+
+func isPlainText(path string) bool {
+	content, err := filecache.Read(path, maxFileSize)
+	return err == nil && utf8.Valid(content) && !bytes.Contains(content, []byte{0})
 }

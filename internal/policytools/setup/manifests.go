@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -87,8 +88,10 @@ func (s *survey) foldersAt(dir, written string) (resolved []string) {
 	return resolved
 }
 
+var alwaysReadable = []effect.Zone{effect.Workspace, effect.Temp, effect.Cache, effect.System}
+
 func (s *survey) needFolder(folder, source, detail string, writes bool) {
-	if zone := s.Paths.Zone(folder); zone == effect.Workspace || zone == effect.Temp {
+	if zone := s.Paths.Zone(folder); slices.Contains(alwaysReadable, zone) {
 		return
 	}
 	if objection := s.vetPlace(folder); objection != "" {

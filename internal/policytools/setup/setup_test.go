@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
+	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/internal/testkit/testbed"
 	"github.com/gatekeeper/gatekeeper/policies"
 )
@@ -158,6 +161,47 @@ func TestABadFileIsNamedAndTheRestIsRead(t *testing.T) {
 			t.Errorf("no problem starts with %q: %v", want, plan.Problems)
 		}
 	}
+}
+
+func TestASiblingWithALoginIsLeftOut(t *testing.T) {
+	token := "ghp_" + (rand.Text() + rand.Text())[:36]
+	bed := testbed.New(t, map[string]string{
+		"pnpm-workspace.yaml": "packages: ['../*']", "~/a/package.json": "{}", "~/b/package.json": "{}", "~/c/package.json": "{}",
+		"~/a/.git/config": "[remote \"origin\"]\nurl = https://me:" + token + "@example.com/a\n",
+		"~/b/.npmrc":      "//example.com/:_authToken=" + token + "\n",
+		"~/c/.npmrc":      "save-exact=true\n",
+	})
+	expect(t, bed, surveyed(t, bed).Proposed, "read ~/c pnpm-workspace.yaml:1")
+}
+
+func TestTheLogIsNotTrusted(t *testing.T) {
+	bed := testbed.New(t, map[string]string{
+		"~/shared/words.txt": "hello\n", "~/Documents/vault": "\x00", "~/Documents/notes": "ghp_" + (rand.Text() + rand.Text())[:36],
+		"~/go/pkg/mod/a/go.mod": "module a\n", "~/.ssh/id_ed25519": "",
+	})
+	refusals := []string{
+		"reaching api.example.com", "reaching this machine's port 5433", "reaching this machine's port 2375",
+		"reaching /run/docker.sock", "reaching metadata.google.internal", "writing " + bed.Path("~/shared"),
+	}
+	for _, name := range []string{"shared/words.txt", "Documents", "Documents/vault", "Documents/notes", "go/pkg/mod/a", ".ssh/id_ed25519"} {
+		refusals = append(refusals, "reading "+bed.Path("~/"+name))
+	}
+	dirs, _ := locations.For(bed.Env)
+	log := auditlog.Open(dirs.State)
+	for _, r := range []auditlog.Record{
+		{Workspace: bed.Workspace, Outcome: auditlog.Outcome{ExitCode: new(1), Refusals: refusals, Withheld: []string{"env REGION", "env NPM_TOKEN"}}},
+		{Workspace: bed.Workspace, Outcome: auditlog.Outcome{ExitCode: new(0), Refusals: []string{"reaching telemetry.example.com"}}},
+		{Workspace: bed.Path("~/other"), Outcome: auditlog.Outcome{ExitCode: new(1), Refusals: []string{"reaching other.example.com"}}},
+	} {
+		r.Event, r.Tool, r.Verdict = auditlog.Run, auditlog.Shell, effect.Allow
+		if _, err := log.Append(r, auditlog.Privacy{}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	log.Close()
+	bed.Env = append(bed.Env, "REGION=eu", "NPM_TOKEN=abcdefgh")
+	expect(t, bed, surveyed(t, bed).Proposed,
+		"env REGION the log", "host api.example.com:443 the log", "port 5433 the log", "read ~/shared/words.txt the log")
 }
 
 func TestASiblingWithASocketIsLeftOut(t *testing.T) {

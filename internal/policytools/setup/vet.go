@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
@@ -14,6 +15,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/lang/address"
 	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/redact"
 )
 
 // granted reports whether the policy gives the item already.
@@ -162,6 +165,10 @@ func (s *survey) vetPlace(path string) string {
 	if slices.Contains([]effect.Zone{effect.Keystore, effect.Secret, effect.Control, effect.Device}, zone) {
 		return "credentials or secrets are kept there"
 	}
+	// A command could replace what lies there with a link, and the grant would follow it.
+	if zone == effect.Workspace || zone == effect.Temp || zone == effect.Cache {
+		return "commands can write there"
+	}
 	// Programs keep logins in more places than any list names, and nearly all of those are hidden.
 	shared := workspace
 	for !beneath.Is(path, shared) {
@@ -176,6 +183,9 @@ func (s *survey) vetPlace(path string) string {
 
 // vetContent looks for secrets below path, since the sandbox only hides those of the workspace.
 func (s *survey) vetContent(path string) string {
+	if config := filepath.Join(path, ".git", "config"); holdsSecret(config) {
+		return "there is a login in " + config
+	}
 	count := 0
 	err := filepath.WalkDir(path, func(name string, entry fs.DirEntry, err error) error {
 		switch count++; {
@@ -200,5 +210,15 @@ func (s *survey) vetContent(path string) string {
 
 func (s *survey) isSecret(file string) bool {
 	zone := s.Paths.Classify(effect.Read, file, false)
-	return zone == effect.Secret || zone == effect.Keystore
+	return zone == effect.Secret || zone == effect.Keystore ||
+		s.known.Secrets.Settings.has(filepath.Base(file)) && holdsSecret(file)
+}
+
+// holdsSecret goes by a file's content. One that is too large to read counts.
+func holdsSecret(file string) bool {
+	content, err := filecache.Read(file, maxFileSize)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return false
+	}
+	return err != nil || new(redact.Redactor).String(string(content)) != string(content)
 }
