@@ -79,17 +79,14 @@ func TestAMaskedSecretGetsInNobodysWay(t *testing.T) {
 			testbed.Lacks(t, "the full tier")
 		}
 		bed.Write(".env", "# hello\nexport GREETING=\"hello\nHELLO=\"\n")
-		for command, want := range map[string]string{"grep -rl hello --exclude-dir=.git 2>&1": "README.md\n", "node watch.js": "false\n"} {
+		for command, want := range map[string]string{"grep -rl hello --exclude-dir=.git 2>&1": "README.md\n", "node watch.js": "true\n"} {
 			if got := bed.Gatekeeper("run", "--", command); got.Stdout != want || got.Exit != 0 {
 				t.Errorf("%s: got %+v", command, got)
 			}
 		}
-		if got := bed.Gatekeeper("run", "--", "grep -rnh -e GREETING -e HELLO --exclude-dir=.git"); !strings.HasPrefix(got.Stdout, "2:GREETING=") ||
+		if got := bed.Gatekeeper("run", "--", "grep -rnh -e GREETING -e HELLO --exclude-dir=.git"); !strings.HasPrefix(got.Stdout, "2:export GREETING=") ||
 			!redact.HasPlaceholder(got.Stdout) || strings.Contains(got.Stdout, "HELLO") {
 			t.Errorf("want a name and a placeholder, got %+v", got)
-		}
-		if bed.Gatekeeper("run", "--", "mkdir copy; find . -maxdepth 1 -type f -exec cp {} copy \\;"); strings.Contains(bed.Shell("ls -A copy"), ".env") {
-			t.Error("the stand-in was copied")
 		}
 	})
 }

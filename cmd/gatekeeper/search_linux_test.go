@@ -12,11 +12,11 @@ import (
 
 func TestSecretsAreFoundInALargeRepository(t *testing.T) {
 	testbed.NeedPrograms(t, "perl")
-	// The script counts the files that open, since a secret's value would be masked anyway.
+	// The script counts the files whose secret it can read, since a printed value would be masked anyway.
 	const peek = `#!/usr/bin/perl
 my @all = qx(find . -name .env);
 chomp @all;
-print scalar(@all), " ", scalar(grep { open(F, "<", $_) && <F> } @all), "\n";
+print scalar(@all), " ", scalar(grep { open(F, "<", $_) && <F> =~ /mine/ } @all), "\n";
 print "hooked" if open(F, ">", "a/650/repo/.git/hooks/pre-commit");
 `
 	bothWays(t, map[string]string{"peek": peek}, func(t *testing.T, bed *clitest.Bed) {
@@ -28,15 +28,15 @@ print "hooked" if open(F, ">", "a/650/repo/.git/hooks/pre-commit");
 			script  string
 			secrets int
 		}{
-			{"mkdir -p a/699/b/c; for d in a/699/b/c wide wide/{1..20}; do echo A=1 > $d/.env; done", 22},
+			{"mkdir -p a/699/b/c; for d in a/699/b/c wide wide/{1..20}; do echo KEY=mine > $d/.env; done", 22},
 			{"sleep 0.05", 22},
-			{"echo A=1 > a/700/.env", 23},
+			{"echo KEY=mine > a/700/.env", 23},
 			{"mv a/699 a/698/moved; rm wide/.env", 22},
-			{"mkdir -p ../new/x/y; echo A=1 > ../new/x/y/.env; mv ../new a/697", 23},
+			{"mkdir -p ../new/x/y; echo KEY=mine > ../new/x/y/.env; mv ../new a/697", 23},
 		} {
 			bed.Shell(change.script)
 			if got := bed.Gatekeeper("run", "--", "./peek"); got.Stdout != fmt.Sprintln(change.secrets, 0) {
-				t.Errorf("step %d: want %d files with no readable byte, got %+v", step, change.secrets, got)
+				t.Errorf("step %d: want %d files with no readable secret, got %+v", step, change.secrets, got)
 			}
 		}
 		if got := bed.Gatekeeper("doctor"); strings.Contains(got.Stdout, "partial") {

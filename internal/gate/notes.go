@@ -86,6 +86,7 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 	for _, change := range r.changes {
 		notes = append(notes, change.Message)
 	}
+	notes = append(notes, r.explainStandIns()...)
 	notes = append(notes, r.explainRefusals(refusals)...)
 	if r.kit != nil && r.outcome.ExitCode != 0 {
 		notes = append(notes, r.kit.Explain()...)

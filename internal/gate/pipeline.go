@@ -75,6 +75,9 @@ func (r *Ruling) judge(hasSandbox bool) (err error) {
 	if r.Line, err = r.site.effects(r.request); err != nil { // shellparse, allowlist, pathguard
 		return err
 	}
+	if r.Contained && r.request.isCommand() {
+		r.site.weighSecrets(&r.Line) // secret by name, but not the user's
+	}
 	r.addUnheldLosses()    // what no checkpoint could undo
 	return r.applyPolicy() // effects → verdict, reasons, grant
 }

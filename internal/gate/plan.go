@@ -90,14 +90,6 @@ func (r *run) narrowByReading() {
 		plan.Checkout = slices.DeleteFunc(slices.Clone(plan.Protect), func(path string) bool { return !mayCheckOut(path) })
 	}
 	plan.SealTrackedSecrets = git.WithCode && !git.Runs
-	// A search of the workspace shouldn't fail for a secret on its way. Any other
-	// line could copy the stand-in, and pass it off as the file.
-	if !slices.ContainsFunc(effects, doesMoreThanLook) {
-		plan.StandIns = map[string]string{}
-		for _, secret := range plan.Secrets {
-			plan.StandIns[secret] = standIn(secret)
-		}
-	}
 }
 
 // removesWorktree reports whether the effect is git's removal of a linked work tree other than this one.

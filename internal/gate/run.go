@@ -81,6 +81,7 @@ type run struct {
 	took    time.Duration
 	notes   []string
 	unwatch func()
+	secrets secretFiles
 
 	mu sync.Mutex
 	// changes are what became of protected files, until the run is concluded.
@@ -146,6 +147,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		return err
 	}
 	r.spec.Env, r.spec.Proxy, r.spec.Sockets = r.kit.Env, r.kit.Serve, r.kit.Sockets
+	r.coverSecrets()
 	hide(&r.spec.Plan, r.kit.Hide)
 	r.spec.Read = append(r.spec.Read, r.kit.Read...)
 	r.spec.Write = append(r.spec.Write, r.kit.Write...)
@@ -184,6 +186,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 	r.outcome, err = runner.Run(ctx, r.spec)
 	r.took = time.Since(started) - r.outcome.Waited
 	r.closeChanges()
+	r.claimWrittenSecrets()
 	if cause := context.Cause(ctx); cause != nil {
 		r.notes = append(r.notes, "the command was ended: "+cause.Error())
 	} else if locked, _ := LockedDown(r.ruling.site.dirs); locked && r.outcome.Signal != 0 {
@@ -201,6 +204,7 @@ func (r *run) conclude(entry auditlog.Record, failure error) Result {
 		DurationMS: r.took.Milliseconds(),
 		Redactions: found.Masked,
 		Injection:  found.Injection,
+		Withheld:   mapped(r.withheld(), r.output.redactor().String),
 	}
 	for _, change := range r.changes {
 		outcome.Protected = append(outcome.Protected, r.output.redactor().String(change.Message))

@@ -1,36 +1,198 @@
 package gate
 
 import (
+	"fmt"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
-	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
+	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
+	"github.com/gatekeeper/gatekeeper/internal/store/dotenv"
+	"github.com/gatekeeper/gatekeeper/redact"
 )
 
-// withheld has the form of redact's placeholders, so that it is never written back.
-const withheld = "[REDACTED-BY-GATEKEEPER:withheld]\n"
+// maxNamed bounds a list in a note.
+const maxNamed = 12
+
+// secretFiles is what a run knows of the workspace's secret files.
+type secretFiles struct {
+	// own are those that sandboxed commands made, which are not hidden.
+	own      []string
+	standIns map[string]standIn
+	// opened lists the stand-ins that the command opened. The run's mu guards it.
+	opened []string
+}
+
+// A standIn is what a command finds in a secret file's place.
+type standIn struct {
+	path, content string
+	// names are the variables and lines that it withholds, unless it withholds the whole file.
+	names []string
+	whole bool
+	// copied says that the file itself holds placeholders.
+	copied bool
+}
+
+func newStandIn(path string, access dotenv.Access) standIn {
+	content, err := beneath.ReadFile(path, maxSecretFile)
+	s := standIn{path: path, copied: redact.HasPlaceholder(dotenv.Text(content))}
+	if s.whole = err != nil || !dotenv.IsFile(path); s.whole {
+		s.content = dotenv.Placeholder + "\n"
+	} else if s.content, s.names = dotenv.Parse(content).StandIn(access); s.content == "" {
+		s.content = "\n" // a plan takes no text for no stand-in
+	}
+	return s
+}
 
 func doesMoreThanLook(e effect.Effect) bool {
 	return isOpaque(e) || e.Kind != effect.Read && e.Kind != effect.List && e.Zone != effect.Stream
 }
 
-// standIn is what a search finds in a secret file. A dotenv file keeps its
-// variables' names, or the search would say that they are set nowhere.
-func standIn(path string) string {
-	content, _ := filecache.Read(path, 64<<10)
-	if !strings.Contains(filepath.Base(path), ".env") || len(content) == 0 {
-		return withheld
-	}
-	var text strings.Builder
-	for line := range strings.Lines(string(content)) {
-		name, value, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		// The last line of wrapped base64 has an = too, with nothing of substance after it.
-		if name != "" && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == "" && strings.Trim(value, `="'`+"`") != "" {
-			text.WriteString(name + "=" + withheld)
-		} else {
-			text.WriteString("\n")
+func runsCode(e effect.Effect) bool {
+	return e.Kind == effect.ProjectCode || e.Kind == effect.UnknownProgram
+}
+
+// coverSecrets gives each of the user's secret files a stand-in.
+func (r *run) coverSecrets() {
+	plan, effects := &r.spec.Plan, r.ruling.Line.Effects
+	var access dotenv.Access
+	if slices.ContainsFunc(effects, runsCode) {
+		access.Real = func(name string) bool {
+			return slices.ContainsFunc(r.ruling.Policy.Env.Dotenv, func(pattern string) bool {
+				matches, _ := path.Match(pattern, name)
+				return matches
+			})
 		}
 	}
-	return text.String()
+	made, secrets := r.ruling.site.madeFiles(), plan.Secrets
+	plan.Secrets, plan.StandIns, plan.Track = nil, map[string]string{}, secretNameParts
+	r.secrets.standIns = map[string]standIn{}
+	for _, secret := range secrets {
+		if made.holds(secret) {
+			r.secrets.own = append(r.secrets.own, secret)
+			continue
+		}
+		plan.Secrets = append(plan.Secrets, secret)
+		if !beneath.Any(secret, plan.Remove) {
+			s := newStandIn(secret, access)
+			plan.StandIns[secret], r.secrets.standIns[secret] = s.content, s
+			continue
+		}
+		// A move to another disk would copy a stand-in, and then delete the real file.
+		copies := func(e effect.Effect) bool {
+			return e.Kind == effect.Read && e.Recursive && beneath.Is(secret, e.Target)
+		}
+		if slices.ContainsFunc(effects, copies) {
+			r.notes = append(r.notes, secret+" holds secrets, so no copy or archive that this line made has it")
+		}
+	}
+	// A search shows the placeholders that it finds, and needs no note.
+	if slices.ContainsFunc(effects, doesMoreThanLook) {
+		r.spec.Opened = r.noteOpened
+	}
+}
+
+// noteOpened keeps the news for the command's notes. A server's reader can't wait for its end.
+func (r *run) noteOpened(path string) {
+	s := r.secrets.standIns[path]
+	if !s.whole && !s.copied && len(s.names) == 0 {
+		return
+	}
+	r.mu.Lock()
+	r.secrets.opened = append(r.secrets.opened, path)
+	isJob := r.concluded
+	r.mu.Unlock()
+	if !isJob && !r.launch.Background {
+		return
+	}
+	to := r.output.stderr
+	if isJob {
+		to = r.output.jobNotices()
+	}
+	for _, note := range r.describeStandIns([]standIn{s}) {
+		fmt.Fprintf(to, "gatekeeper: %s\n", printable(r.output.redactor(), note))
+	}
+}
+
+func (r *run) openedStandIns() (opened []standIn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range slices.Sorted(slices.Values(r.secrets.opened)) {
+		opened = append(opened, r.secrets.standIns[path])
+	}
+	return opened
+}
+
+func (r *run) explainStandIns() []string {
+	// Compose loads .env for every query, and its answers don't depend on the secrets.
+	onlyAsksEngine := !slices.ContainsFunc(r.ruling.Line.Effects, func(e effect.Effect) bool {
+		return doesMoreThanLook(e) && (e.Kind != effect.Credential || e.Target != "container-reads")
+	})
+	if r.launch.Background || onlyAsksEngine && r.outcome.ExitCode == 0 {
+		return nil
+	}
+	return r.describeStandIns(r.openedStandIns())
+}
+
+// describeStandIns says what the command lacked, and how to get it.
+func (r *run) describeStandIns(opened []standIn) (notes []string) {
+	var lacks, variables []string
+	extra := r.ruling.request.Extra
+	for _, s := range opened {
+		name := s.path
+		if beneath.Is(name, r.ruling.request.Dir) {
+			name, _ = filepath.Rel(r.ruling.request.Dir, name)
+		}
+		switch {
+		case s.copied:
+			notes = append(notes, name+" is itself a copy of a stand-in, with placeholders: ask the user for the real file")
+			continue
+		case s.whole:
+			lacks = append(lacks, "all of "+name)
+		default:
+			lacks = append(lacks, someOf(s.names)+" in "+name)
+		}
+		for _, variable := range s.names {
+			if !strings.Contains(variable, " ") && !slices.Contains(variables, variable) {
+				variables = append(variables, variable)
+			}
+		}
+		extra.Read = append(slices.Clip(extra.Read), s.path)
+	}
+	if len(lacks) == 0 {
+		return notes
+	}
+	notes = append(notes, "secrets were withheld: the command read placeholders for "+someOf(lacks)+
+		". Whatever it built, cached, copied or archived from them lacks the real values")
+	if len(variables) > 0 && slices.ContainsFunc(r.ruling.Line.Effects, runsCode) {
+		notes = append(notes, "the user can give project code the real values with `gatekeeper setup`, or "+
+			"`gatekeeper allow dotenv "+shellword.Join(variables[:min(len(variables), maxNamed)]...)+"`")
+	}
+	if !r.ruling.denies(extra) {
+		notes = append(notes, "if this run needs the secrets, ask for them with: "+r.ruling.requestLine(extra))
+	}
+	return notes
+}
+
+func someOf(names []string) string {
+	if left := len(names) - maxNamed; left > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), left)
+	}
+	return strings.Join(names, ", ")
+}
+
+// withheld lists what the command looked for and was not given, for the log and the history.
+func (r *run) withheld() (all []string) {
+	for _, s := range r.openedStandIns() {
+		all = append(all, "file "+s.path)
+		for _, name := range s.names {
+			if entry := "dotenv " + name; !strings.Contains(name, " ") && !slices.Contains(all, entry) {
+				all = append(all, entry)
+			}
+		}
+	}
+	return all
 }

@@ -252,6 +252,7 @@ func (r *run) stepOutcome(failure error) (outcome checkpoint.Outcome) {
 	for _, refusal := range refusals[:min(len(refusals), maxRefusals)] {
 		outcome.Refused = append(outcome.Refused, mask(refusal.String()))
 	}
+	outcome.Withheld = mapped(r.withheld(), mask)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, change := range r.changes {

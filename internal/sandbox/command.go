@@ -46,6 +46,8 @@ type Command struct {
 	// Starting, if set, is called just before a confined command starts. Its
 	// argument may be called at any time from then on, also after the command's end.
 	Starting func(inquire func() Evidence)
+	// Opened, if set, is called once for each of StandIns that the command or its job opens.
+	Opened func(path string)
 	// JobOutput, if set, is called when processes outlive the command. The
 	// writer gets what they print from then on, and is closed when they have ended.
 	JobOutput func(Job) io.WriteCloser
@@ -89,7 +91,14 @@ type Result struct {
 	Dir string
 	// Exceeded is the limit that the command ran into, if any.
 	Exceeded *Exceeded
+	// Refusals starts with facts. The last Guesses of them were read from the output.
 	Refusals []Refusal
+	Guesses  int
+	// Tail is the end of the output, not redacted.
+	Tail string
+	// Made lists the files of Track that the command is proven to have created, and
+	// Changed the older ones that it tried to write.
+	Made, Changed []string
 	// Job is set if processes outlive the command.
 	Job *Job
 	// Notes are whole sentences on anything else that the caller should be told.
@@ -116,8 +125,8 @@ type Refusal struct {
 // A RefusalKind says what a Refusal's Target is.
 type RefusalKind string
 
-// The kinds of refusal. Paths are taken from the command's error messages and
-// checked against the Plan, so they are hints.
+// The kinds of refusal. But for protected files, paths are taken from the command's
+// error messages and checked against the Plan, so they are hints.
 const (
 	RefusedRead   RefusalKind = "read"
 	RefusedWrite  RefusalKind = "write"

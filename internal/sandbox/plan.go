@@ -41,6 +41,8 @@ type Plan struct {
 	Hide, Secrets, Protect []string
 	// StandIns has what some of Secrets read as. The others can't be opened.
 	StandIns map[string]string
+	// Track has parts of file names, in lower case. The Result says which such files the command wrote.
+	Track []string
 	// SealTrackedSecrets makes read-only those of Secrets that git tracks, which are never closed.
 	SealTrackedSecrets bool
 	// Checkout lists those of Protect that git, and no other program, may change.

@@ -95,8 +95,14 @@ func (c *command) listen(conn *wire.Conn) {
 		case wire.Measured, wire.Testified, wire.Dialed:
 			c.answers <- m // has room, since one question is asked at a time
 		case wire.Refused:
-			if refusal, ok := brokerRefusal(m); ok {
+			if secret, isStandIn := standInObjects(&c.launch)[m.Text]; isStandIn {
+				c.note("Git was kept from storing the stand-in for " + secret + ", which could later replace the real file.")
+			} else if refusal, ok := brokerRefusal(m); ok {
 				c.update(func(r *sandbox.Result) { addRefusals(r, refusal) })
+			}
+		case wire.Opened:
+			if c.spec.Opened != nil {
+				c.spec.Opened(m.Text)
 			}
 		case wire.Exited:
 			c.exit = m
@@ -256,7 +262,7 @@ func (c *command) interrupted() bool {
 
 // explain adds how bash ended, and what its last output says of the sandbox.
 func (c *command) explain(result *sandbox.Result, tail []byte, timedOut bool) {
-	result.Dir = c.exit.Text
+	result.Dir, result.Made, result.Changed, result.Tail = c.exit.Text, c.exit.Made, c.exit.Changed, string(tail)
 	result.SetStatus(syscall.WaitStatus(c.exit.Number))
 	if timedOut {
 		result.ExitCode, result.Exceeded = sandbox.ExitTimedOut, c.spec.Limits.TimedOut()
@@ -267,7 +273,9 @@ func (c *command) explain(result *sandbox.Result, tail []byte, timedOut bool) {
 	}
 	if c.tier != sandbox.Unconfined {
 		errors := pathErrors{launch: &c.launch, mounts: c.hasMounts(), exitCode: result.ExitCode, dirs: []string{c.spec.Dir, result.Dir}}
-		if addRefusals(result, errors.in(tail)...); len(result.Refusals) == 0 && errors.crossedMounts(lower) {
+		facts := len(result.Refusals)
+		addRefusals(result, errors.in(tail)...)
+		if result.Guesses = len(result.Refusals) - facts; len(result.Refusals) == 0 && errors.crossedMounts(lower) {
 			result.Notes = append(result.Notes, crossedMountsNote)
 		}
 	}

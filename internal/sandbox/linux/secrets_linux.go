@@ -5,6 +5,7 @@ import (
 	"crypto/sha1" //nolint:gosec // git's own hash
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,10 +74,37 @@ func (k *secretKeeper) plan(s *request, l *wire.Launch) {
 			l.Overlay = append(l.Overlay, path, old+"\n"+patterns)
 		}
 	}
+	l.Protect = slices.AppendSeq(l.Protect, maps.Keys(standInObjects(l)))
 	if k.held == nil {
 		k.held = map[*request]map[string]int{}
 	}
 	k.held[s] = held
+}
+
+// standInObjects maps the files in which git would store the stand-ins to their secrets.
+// They are protected: a commit of one would replace the real file when it is checked out.
+func standInObjects(l *wire.Launch) map[string]string {
+	objects := map[string]string{}
+	for i, path := range l.Mask {
+		repo := gitrepo.Find(filepath.Dir(path))
+		if l.MaskTexts[i] == "" || repo == nil || !mayWrite(l, repo.CommonDir) {
+			continue
+		}
+		if content, _ := readRegular(path); string(content) == l.MaskTexts[i] {
+			continue
+		}
+		for _, id := range blobIDs([]byte(l.MaskTexts[i])) {
+			objects[fmt.Sprintf("%s/objects/%x/%x", repo.CommonDir, id[:1], id[1:])] = path
+		}
+	}
+	return objects
+}
+
+// blobIDs returns git's name for a file's content, under each of its two hashes.
+func blobIDs(content []byte) [][]byte {
+	blob := append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)
+	short, long := sha1.Sum(blob), sha256.Sum256(blob) //nolint:gosec // git's own hash
+	return [][]byte{short[:], long[:]}
 }
 
 func (k *secretKeeper) release(s *request) {
@@ -134,9 +162,7 @@ func isTracked(repo *gitrepo.Repo, path string) bool {
 func isStaged(repo *gitrepo.Repo, path string) bool {
 	content, ok := readRegular(path)
 	index, _ := readRegular(filepath.Join(repo.GitDir, "index"))
-	blob := append(fmt.Appendf(nil, "blob %d\x00", len(content)), content...)
-	short, long := sha1.Sum(blob), sha256.Sum256(blob) //nolint:gosec // git's own hash
-	return ok && (bytes.Contains(index, short[:]) || bytes.Contains(index, long[:]))
+	return ok && slices.ContainsFunc(blobIDs(content), func(id []byte) bool { return bytes.Contains(index, id) })
 }
 
 // readRegular follows no link and opens no pipe, since commands can write these paths.

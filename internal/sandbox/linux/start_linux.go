@@ -70,6 +70,7 @@ func (c *command) plan(tempDir string, company bool) (err error) {
 	spec, handicap, limits := c.spec, c.backend.options.Handicap, c.spec.Limits
 	c.launch = wire.Launch{
 		Text: spec.Text, Dir: spec.Dir, Umask: -1, ReportDir: spec.ReportDir,
+		Track:   spec.Track,
 		Sockets: spec.Sockets, Company: company, Inspect: company && looksUpSockets(spec.Text),
 		FileSize: int(limits.FileSize), AddressSpace: int(limits.AddressSpace), Processes: limits.Processes, Memory: int(limits.Memory),
 		NoLandlock: handicap.NoLandlock, NoSeccomp: handicap.NoSeccomp, NoMounts: handicap.NoMounts,

@@ -68,7 +68,7 @@ func TestSecretsAreWithheld(t *testing.T) {
 	// The secret stands between ‹ and ›.
 	for _, text := range []string{
 		"SECRET_KEY=‹dev›", "PGPASSWORD=‹postgres›", "DB_PASS=‹1234›", "PIN=‹1234›", "apiKey=‹word›", "THING=‹GEN›", "THING=‹hunter2›",
-		"APP_NAME=‹GEN›", "THING=‹correct-horse-battery-staple›", "VITE_CLIENT_SECRET=‹word›", "VITE_DB=db://u:‹word›@host",
+		"APP_NAME=‹GEN›", "THING=‹word›", "THING=‹correct-horse-battery-staple›", "VITE_CLIENT_SECRET=‹word›", "VITE_DB=db://u:‹word›@host",
 		"DATABASE_URL=postgres://app:‹app2›@localhost/db", "URL=redis://:‹word›@host", "URL=https://‹word›@host",
 		"URL=db://u:‹a/b#c›@host", "URL=https://host/?token=‹word›", "URL=db://u:p@host/?password=‹word›",
 		"SLACK_WEBHOOK_URL=https://host/‹word›", "URL=https://host/‹GEN›", "DB=root:‹word›@tcp(host)/db",

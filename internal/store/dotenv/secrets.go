@@ -15,7 +15,7 @@ import (
 var namesTOML []byte
 
 type names struct {
-	Files, Code, Examples, Public, Private, Settings []string
+	Files, Code, Examples, Public, Private, Settings, Values []string
 
 	SecretEndings []string `toml:"secret_endings"`
 	SecretWords   []string `toml:"secret_words"`
@@ -162,10 +162,10 @@ func isSwitch(value string) bool {
 		strings.ToLower(value))
 }
 
-// isPlainText takes words for a setting. Under a name that says nothing, it takes only a few, or a place.
+// isPlainText takes words for a setting. Under a name that says nothing, a lone word may be a password.
 func isPlainText(name, value string) bool {
 	const few = 24
-	if assignsSecret(value) {
+	if assignsSecret(value) || strings.Contains(value, "\n") {
 		return false
 	}
 	if _, address, isURL := strings.Cut(value, "://"); isURL {
@@ -181,7 +181,9 @@ func isPlainText(name, value string) bool {
 	if isSetting(name) || isPath {
 		return isWordy(value, true)
 	}
-	return isWordy(value, false) && !strings.Contains(value, ":") && len(value) <= few
+	isPhrase := strings.Contains(value, " ") || anyListed(known().Settings, wordsOf(name))
+	return slices.Contains(known().Values, strings.ToLower(value)) ||
+		isPhrase && isWordy(value, false) && !strings.Contains(value, ":") && len(value) <= few
 }
 
 // assignsSecret finds a password in a connection string, a query or a program's flags.

@@ -46,6 +46,9 @@ func (b *Broker) open(c *call, path string, flags int, mode uint32) (fd int, err
 		fd, err = c.openFor(path, flags, mode)
 		return err
 	}
+	if writes {
+		f.written.add(path, f.launch.Track)
+	}
 	switch index, isTerminal := strings.CutPrefix(path, terminals); {
 	case isTerminal && !b.Namespaces && flags&(unix.O_ACCMODE|unix.O_CREAT) == unix.O_RDWR:
 		if fd, err = b.giveTerminal(c, index, flags); errors.Is(err, errProceed) {
@@ -216,6 +219,7 @@ func (b *Broker) rename(c *call, from, to string, flags int) error {
 			return unix.Renameat2(a, old, z, entry, uint(flags))
 		})
 	}
+	f.written.add(to, f.launch.Track)
 	guarded := func(path string) bool { return f.isProtected(path) || f.isAbove(path) }
 	switch {
 	case !guarded(from) && !guarded(to):

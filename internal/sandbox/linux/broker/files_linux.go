@@ -28,6 +28,7 @@ type files struct {
 	beside map[string]bool
 	// readable is set once a caller's memory has been read.
 	readable bool
+	written  written
 
 	mu       sync.Mutex
 	evidence wire.Evidence

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,6 +39,8 @@ type tree struct {
 	dirPipe  int            // or -1
 	broker   *broker.Broker // or nil
 	sealed   map[string]int
+	// started is by the clock that stamps files.
+	started time.Time
 }
 
 // start launches bash. It takes over stdio.
@@ -94,9 +97,15 @@ func (t *tree) start(l *wire.Launch, stdio []int) error {
 		return err // with the gate still shut, so that bash is killed before it runs anything
 	}
 	t.pinSealed(l.ReadOnly, t.launcher.readOnly)
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now); err != nil {
+		return os.NewSyscallError("clock_gettime", err)
+	}
+	t.started = time.Unix(now.Unix())
 	_, _ = unix.Write(gate[1], []byte(script))
 	wire.CloseAll(gate[1])
 	err = t.conn.Send(started)
+	t.launcher.standIns.follow(t.conn)
 	if t.launcher.notifications >= 0 {
 		t.broker = t.newBroker(l)
 		go t.broker.Serve(t.launcher.notifications)

@@ -22,7 +22,7 @@ const (
 
 // arrangeMounts works in the calling thread's own mount namespace. It returns the
 // inodes that it made read-only, since a job may be renaming things meanwhile.
-func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
+func arrangeMounts(l *wire.Launch, paths roots, secrets *standIns) ([]int, error) {
 	if err := sealAllBut(beneath.Outermost(paths.existing(l.Write, []string{sharedMemory})), paths); err != nil {
 		return nil, fmt.Errorf("making the file system read-only: %w", err)
 	}
@@ -42,7 +42,7 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 	}
 	for pair := range slices.Chunk(l.Overlay, 2) {
 		if canOverlay {
-			do(pair[0], func(target int) error { return overlay(target, pair[1]) })
+			do(pair[0], func(target int) error { return overlay(target, pair[1], nil) })
 		}
 	}
 	granted := paths.existing(l.Read, l.Write, l.Sockets)
@@ -52,7 +52,7 @@ func arrangeMounts(l *wire.Launch, paths roots) ([]int, error) {
 			case beneath.IsDir(target):
 				return maskFolder(path, target, granted)
 			case i < len(l.MaskTexts) && l.MaskTexts[i] != "" && canOverlay:
-				return overlay(target, l.MaskTexts[i])
+				return secrets.cover(path, target, l.MaskTexts[i])
 			}
 			return maskFile(target)
 		})
@@ -132,7 +132,8 @@ func bind(source, target int, attributes uint64) error {
 	return attach(tree, target)
 }
 
-func overlay(target int, content string) error {
+// overlay covers a file with content. It calls prepare, if set, on the new file first.
+func overlay(target int, content string, prepare func(*os.File) error) error {
 	file, err := os.CreateTemp(sharedMemory, "")
 	if err != nil {
 		return err
@@ -141,6 +142,11 @@ func overlay(target int, content string) error {
 	defer os.Remove(file.Name())
 	if _, err := file.WriteString(content); err != nil {
 		return err
+	}
+	if prepare != nil {
+		if err := prepare(file); err != nil {
+			return err
+		}
 	}
 	return bind(int(file.Fd()), target, readOnly)
 }

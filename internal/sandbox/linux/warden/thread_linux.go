@@ -45,6 +45,7 @@ type launcher struct {
 	mounts, notifications int
 	// readOnly has the inode that was mounted at each of the launch's ReadOnly.
 	readOnly []int
+	standIns standIns
 
 	// wanted is the command's filter. It is installed last, if the groundwork has left it out.
 	wanted broker.Filter
@@ -107,7 +108,7 @@ func (t *launcher) confine(abi int, l *wire.Launch, stdio []uintptr) error {
 	}
 	rules.allowStreams(l, stdio, t.wanted)
 	if t.ownMounts {
-		if t.readOnly, err = arrangeMounts(l, paths); err != nil {
+		if t.readOnly, err = arrangeMounts(l, paths, &t.standIns); err != nil {
 			return err
 		}
 	}

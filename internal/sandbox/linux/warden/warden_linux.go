@@ -70,6 +70,7 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 			if t.broker != nil {
 				t.broker.RemoveTemporaryFiles()
 			}
+			t.launcher.standIns.close(t.conn)
 			// Sent from here, so that no answer can follow it and reach the next command.
 			err := t.conn.Send(&wire.Message{Kind: wire.Ended, Usage: t.meter.finished(), Evidence: t.evidence()})
 			t.unpinSealed()
@@ -108,7 +109,12 @@ func (t *tree) reap() {
 	for awaitExit(0) {
 		pid, status := t.meter.collect()
 		if pid == t.bash {
-			_ = t.conn.Send(&wire.Message{Kind: wire.Exited, Number: int(status), Text: t.lastDir(), Flag: !awaitExit(unix.WNOHANG)})
+			t.launcher.standIns.report(t.conn)
+			exited := &wire.Message{Kind: wire.Exited, Number: int(status), Text: t.lastDir(), Flag: !awaitExit(unix.WNOHANG)}
+			if t.broker != nil {
+				exited.Made, exited.Changed = t.broker.Written(t.started)
+			}
+			_ = t.conn.Send(exited)
 		}
 	}
 }

@@ -26,6 +26,7 @@ const (
 	Dial                       // connect to port Number on the workspace's loopback
 	Dialed                     // Files has the connection, if one was made
 	Refused                    // Number is a Refusal, Text its target
+	Opened                     // the stand-in for the secret at Text was
 	Exited                     // bash has: Number is its wait status, Text its last directory; Flag: Ended follows at once
 	Ended                      // no process is left; Usage and Evidence
 )
@@ -47,6 +48,8 @@ type Message struct {
 	Launch   Launch
 	Usage    Usage
 	Evidence Evidence
+	// Made and Changed come with Exited, and mean what they do in a result.
+	Made, Changed []string
 	// Files are descriptors. Sending leaves them open; the receiver owns its copies.
 	Files []int
 }
@@ -66,6 +69,8 @@ type Launch struct {
 	// mean what they do in a plan.
 	Replace, Remove, Protect, Checkout []string
 	GitConfig                          bool
+	// Track is as in a plan.
+	Track []string
 	// Hide is closed, but for the entries of Read, Write and Sockets below it.
 	Hide []string
 	// Pin can't be renamed, ReadOnly can't be changed and Mask can't be opened.
@@ -119,7 +124,7 @@ func (m *Message) code(c *codec) {
 	e := &m.Evidence
 	c.bools(&e.Watched, &e.WroteGit)
 	c.ints(&e.LastCall)
-	lists(c, c.texts, &e.Wrote, &e.Removed, &e.Sealed)
+	lists(c, c.texts, &e.Wrote, &e.Removed, &e.Sealed, &m.Made, &m.Changed)
 	if m.Kind != Start {
 		return
 	}
@@ -129,6 +134,6 @@ func (m *Message) code(c *codec) {
 	c.bools(&l.ReportDir, &l.Terminal, &l.TerminalInput, &l.Proxy, &l.Company, &l.Inspect, &l.GitConfig,
 		&l.NoLandlock, &l.NoSeccomp, &l.NoMounts)
 	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.MaskTexts, &l.Overlay, &l.Sockets)
-	lists(c, c.texts, &l.Replace, &l.Remove, &l.Protect, &l.Checkout)
+	lists(c, c.texts, &l.Replace, &l.Remove, &l.Protect, &l.Checkout, &l.Track)
 	lists(c, c.ints, &l.HostPorts, &l.ServedPorts, &l.MaskInodes)
 }
