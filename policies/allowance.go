@@ -3,6 +3,7 @@ package policies
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -35,6 +36,8 @@ func allowFields() []field[allowTable] {
 		settingAllowance(allowance.Env, "env", "pass"),
 		settingAllowance(allowance.Dotenv, "env", "dotenv"),
 		{string(allowance.Command), "The match of an allow rule.", commandForm().shape, readCommandAllowance},
+		one("unless", commandForm(), func(t *allowTable) *string { return &t.Unless },
+			"Flags or operands, with spaces between them, that keep command from matching."),
 		{string(allowance.Effect), "The kind of effect that was asked about.", nameForm().shape, readEffectAllowance},
 		one("target", textForm(), func(t *allowTable) *string { return &t.Target }, "What the effect acts on."),
 		one("below", switchForm(true), func(t *allowTable) *bool { return &t.Below }, "All below the target path counts."),
@@ -103,6 +106,9 @@ func (r *reader) allow(table *tomldoc.Value, f *file) {
 	case t.Kind != allowance.Effect && (t.Target+t.By+t.Does+t.Rule+string(t.Zone) != "" || t.Below || t.Uncontained):
 		r.fail(table.At, "target, below, zone, by, does, rule and uncontained only go with effect")
 		return
+	case t.Kind != allowance.Command && t.Unless != "":
+		r.fail(table.At, "unless only goes with command")
+		return
 	case t.Kind == allowance.Effect && t.Target+t.By == "":
 		r.fail(table.At, "an answer needs a target or by: to allow a whole kind of effect, write an [[effect]] table")
 		return
@@ -115,10 +121,13 @@ func (r *reader) allow(table *tomldoc.Value, f *file) {
 			t.Value = r.absolute(t.Value)
 		}
 	}
+	if t.Kind == allowance.Effect {
+		f.answers = append(f.answers, Entry{"allow.effect", tomldoc.Quote(t.String()), true, widens, r.origin(table)})
+	}
 	f.allowances = append(f.allowances, t.Allowance)
 	f.assignments = append(f.assignments, t.assignments...)
 	if t.rule != nil {
-		if t.Project != "" {
+		if t.rule.Unless = strings.Fields(t.Unless); t.Project != "" {
 			t.rule.Projects = []string{t.Project}
 		}
 		f.commands = append(f.commands, t.rule)

@@ -123,7 +123,7 @@ func covers(have, want allowance.Allowance) bool {
 	case want.Target == "" || !hasZone(kind):
 		return have.Value == want.Value && have.Target == want.Target
 	case kind == effect.Connect:
-		return have.Value == want.Value && sameHost(have.Target, want.Target)
+		return have.Value == want.Value && hostFits(have.Target, want.Target)
 	case have.Zone != "" && have.Value != want.Value:
 		return false
 	}
@@ -148,9 +148,4 @@ func standingCovers(have, want allowance.Allowance) bool {
 			(have.Value == target || want.Zone == "" && beneath.Is(target, have.Value))
 	}
 	return false
-}
-
-// sameHost takes no pattern, since an answer is for a host that was named.
-func sameHost(have, want string) bool {
-	return have == want || !strings.ContainsAny(have, "*/") && hostFits(strings.TrimSuffix(have, ":443"), want)
 }

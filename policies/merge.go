@@ -193,6 +193,7 @@ func (m *merger) addRules(l layer) {
 		})
 	}
 	m.p.rules.add(l.ruleSet)
+	m.p.entries = append(m.p.entries, l.answers...)
 	m.p.mcp.add(l.mcp)
 }
 
@@ -210,7 +211,7 @@ func (m *merger) disarm(l layer) {
 			m.ignore(rule.Origin, "what the rule "+quoted(rule.label())+" allows", notTrusted)
 		}
 	}
-	for _, entry := range l.mcp.entries() {
+	for _, entry := range slices.Concat(l.mcp.entries(), l.answers) {
 		if entry.Looseness > 0 {
 			m.ignore(entry.Origin, entry.Key+" = "+entry.Value, notTrusted)
 		} else {

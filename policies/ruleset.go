@@ -15,6 +15,8 @@ type ruleSet struct {
 	commands   []*Rule
 	effects    []*EffectRule
 	allowances []allowance.Allowance
+	// answers shows those of the allowances that are neither a rule nor a setting.
+	answers []Entry
 	// answering is only set by Policy.Answering.
 	answering func(allowance.Answer)
 }

@@ -48,6 +48,16 @@ func DescribeRequest(request approvals.Request) string {
 	return text
 }
 
+// Confirm puts a question to the person at the terminal. With no terminal, the answer is no.
+func Confirm(question string) bool {
+	if !inForeground(os.Stdin) || !isTerminal(os.Stderr) {
+		return false
+	}
+	fmt.Fprintf(os.Stderr, "%s [y/N] ", question)
+	answer := strings.ToLower(readAnswer(os.Stdin))
+	return answer == "y" || answer == "yes"
+}
+
 // readingTime keeps a key that was meant for a request which has just gone from answering the next.
 const readingTime = 750 * time.Millisecond
 

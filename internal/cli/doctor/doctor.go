@@ -50,7 +50,7 @@ func Examine(ctx context.Context, site install.Site, dir string) (Report, error)
 	}
 	agents := slices.DeleteFunc(install.Agents(), func(agent *install.Agent) bool { return !agent.Present(site) })
 	for _, agent := range agents {
-		sections = append(sections, Section{agent.Name, agent.Inspect(site)})
+		sections = append(sections, Section{agent.Name, append(agent.Inspect(site), examineAgentRules(site, agent.Name)...)})
 	}
 	if len(agents) == 0 {
 		sections = append(sections, Section{"agents", []install.Finding{finding(install.Warning, "none was found", "gatekeeper install AGENT")}})

@@ -12,6 +12,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
 	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/policies"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -35,6 +36,8 @@ type translation struct {
 	// table is a whole [[rule]] or [[effect]]. Elements go to lists, by dotted key.
 	table    string
 	elements map[string]string
+	// allowance is the same as one grant, for an allow rule.
+	allowance allowance.Allowance
 }
 
 func leaveOut(why string) translation { return translation{fate: dropped, why: why} }
@@ -57,6 +60,15 @@ type importer struct {
 	lists  map[string][]string
 }
 
+func newImporter(here policies.Sources) (im *importer, err error) {
+	im = &importer{here: here, lists: map[string][]string{}}
+	if im.preset, err = im.try(policyedit.Append(nil, "")); err != nil {
+		return nil, err
+	}
+	im.redactor, err = redact.New(redact.Options{})
+	return im, err
+}
+
 // Import writes to out a policy made from agents' permission files, and to notes
 // what became of each rule that wasn't carried over as it stood. With no names
 // it reads the user's and the project's files.
@@ -69,11 +81,8 @@ func Import(out, notes io.Writer, here policies.Sources, names []string) (err er
 	if len(names) == 0 {
 		return errors.New("found no agent's permission file here or in the home folder: name one")
 	}
-	im := &importer{here: here, lists: map[string][]string{}}
-	if im.preset, err = im.try(policyedit.Append(nil, "")); err != nil {
-		return err
-	}
-	if im.redactor, err = redact.New(redact.Options{}); err != nil {
+	im, err := newImporter(here)
+	if err != nil {
 		return err
 	}
 	counts := map[fate]int{}
@@ -91,7 +100,7 @@ func Import(out, notes io.Writer, here policies.Sources, names []string) (err er
 			note(problem.File, problem.Line, problem.Text, leaveOut(problem.Cause))
 		}
 		for _, rule := range file.Rules {
-			t := im.vet(rule, im.translate(rule))
+			t := im.vet(rule.Verdict, im.translate(rule))
 			im.keep(t)
 			note(rule.File, rule.Line, rule.Text, t)
 		}
@@ -143,7 +152,7 @@ func (im *importer) translate(rule *agentrules.Rule) translation {
 }
 
 // vet leaves out a translation that wouldn't load, would leak, or would open a hole.
-func (im *importer) vet(rule *agentrules.Rule, t translation) translation {
+func (im *importer) vet(verdict effect.Verdict, t translation) translation {
 	if t.table == "" && t.elements == nil {
 		return t
 	}
@@ -157,7 +166,7 @@ func (im *importer) vet(rule *agentrules.Rule, t translation) translation {
 	} else if err != nil {
 		return leaveOut(err.Error())
 	}
-	if rule.Verdict == effect.Allow {
+	if verdict == effect.Allow {
 		if why := ratedHigh(im.here, text); why != "" {
 			return leaveOut("audit rates it high: " + why)
 		}

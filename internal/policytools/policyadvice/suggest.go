@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/policyedit"
 	"github.com/gatekeeper/gatekeeper/internal/policytools/replay"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
@@ -34,7 +35,7 @@ type candidate struct {
 	prompts []*prompt
 }
 
-// Suggest writes the few rules that would have saved the most prompts, as tables to paste into a policy.
+// Suggest writes the few rules that would have saved the most prompts and refusals, as tables for a policy.
 func Suggest(out io.Writer, env []string, history replay.History) error {
 	dirs, err := locations.For(env)
 	if err != nil {
@@ -50,8 +51,8 @@ func Suggest(out io.Writer, env []string, history replay.History) error {
 		return err
 	}
 	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return !c.holdsUp(sources) })
-	chosen := choose(candidates)
-	if len(chosen) == 0 {
+	chosen, cured := choose(candidates), cures(sources, history)
+	if len(chosen)+len(cured) == 0 {
 		fmt.Fprintf(out, "# No narrow rule would have saved more than one prompt. Logged prompts that would still ask: %d.\n", total)
 		return nil
 	}
@@ -63,6 +64,9 @@ func Suggest(out io.Writer, env []string, history replay.History) error {
 		}
 		fmt.Fprintf(out, "\n# Would have saved %d of %d prompts (approved: %d), such as: %.80s\n%s",
 			c.saved(), total, approved, redact.Escape(c.prompts[0].Text), c.tables())
+	}
+	for _, c := range cured {
+		fmt.Fprintf(out, "\n%s", c)
 	}
 	return nil
 }
@@ -79,14 +83,14 @@ func propose(sources policies.Sources, history replay.History) (candidates []*ca
 		if err != nil {
 			return nil, 0, err
 		}
-		line, decision := trial.Command(c.Dir, c.Text)
-		if decision.Verdict != effect.Ask {
+		ruling, err := trial.Check(gate.Request{Dir: c.Dir, Command: c.Text})
+		if err != nil || ruling.Verdict != effect.Ask {
 			continue
 		}
 		total += c.Asked
-		drafts, unfit := policyedit.Drafts(line, decision)
+		drafts, unfit := policyedit.Drafts(ruling)
 		// Leaving the sandbox is for a person to decide on, however often it was asked for.
-		if unfit != nil || decision.Grant.Unconfined || redact.HasPlaceholder(fmt.Sprint(drafts)) {
+		if unfit != nil || ruling.Grant.Unconfined || redact.HasPlaceholder(fmt.Sprint(drafts)) {
 			continue
 		}
 		for _, variant := range slices.CompactFunc([][]policyedit.Draft{drafts, families(drafts)}, slices.Equal) {

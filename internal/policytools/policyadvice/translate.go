@@ -7,6 +7,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/agents/agentrules"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
@@ -19,6 +20,14 @@ func table(name string, rule *agentrules.Rule, lines ...string) string {
 	return "[[" + name + "]]\n" + strings.Join(lines, "\n") + "\n"
 }
 
+// commandOf returns the shortest command that a rule is for.
+func commandOf(rule *agentrules.Rule) string {
+	if rule.Prefix || rule.Exact && len(rule.Words) > 0 {
+		return agentrules.JoinWords(rule.Words)
+	}
+	return rule.Pattern
+}
+
 func (im *importer) command(rule *agentrules.Rule) translation {
 	if rule.Verdict != effect.Allow {
 		return im.restriction(rule)
@@ -26,10 +35,7 @@ func (im *importer) command(rule *agentrules.Rule) translation {
 	if !rule.Exact && !rule.Prefix && !strings.Contains(rule.Pattern, " ") {
 		return leaveOut("it admits any program whose name fits")
 	}
-	text := rule.Pattern
-	if rule.Prefix || rule.Exact && len(rule.Words) > 0 {
-		text = agentrules.JoinWords(rule.Words)
-	}
+	text := commandOf(rule)
 	c, err := im.preset.Policy.Specs().Describe(text)
 	if err != nil {
 		return leaveOut(err.Error())
@@ -42,30 +48,31 @@ func (im *importer) command(rule *agentrules.Rule) translation {
 		}
 		return translation{fate: narrowed, why: "the preset allows its routine uses, and the others ask"}
 	}
-	t := translation{fate: carried}
-	lines := []string{"match   = " + tomldoc.Quote(text)}
-	switch {
+	t := translation{fate: carried, allowance: allowance.Allowance{Kind: allowance.Command, Value: text}}
+	if !rule.Exact && !c.Undescribed {
+		t.fate, t.why = narrowed, "a flag that does more, such as --force, and paths and hosts outside the policy still ask"
+	}
+	switch a := &t.allowance; {
 	case rule.Exact && strings.Contains(text, "*"):
 		return leaveOut("its * is meant literally")
 	case !rule.Exact && decision.Grant.Unconfined:
 		if strings.Contains(text, "*") {
 			return leaveOut("it runs outside the sandbox, where a * could stand for any command")
 		}
-		t.table = table("rule", rule, lines[0], `unless  = ["*"]`)
-		if len(c.Operands) > 0 {
-			t.table = table("rule", rule, lines[0])
+		if len(c.Operands) == 0 {
+			a.Unless = "*"
 		}
 		t.fate, t.why = narrowed, "it runs outside the sandbox, so further operands still ask"
-		return im.unlessFutile(t, text)
 	case rule.Exact && len(c.Operands)+len(c.Flags) == 0:
-		lines = append(lines, `unless  = ["*", "-*"]`)
+		a.Unless = "* -*"
 	case rule.Exact && len(c.Operands) == 0:
-		lines = append(lines, `unless  = ["*"]`)
+		a.Unless = "*"
 	case rule.Prefix && (len(c.Operands) > 0 || c.Undescribed && len(c.Flags) > 0):
-		lines[0] = "match   = " + tomldoc.Quote(text+" *")
+		a.Value += " *"
 	}
-	if !rule.Exact && !c.Undescribed {
-		t.fate, t.why = narrowed, "a flag that does more, such as --force, and paths and hosts outside the policy still ask"
+	lines := []string{"match   = " + tomldoc.Quote(t.allowance.Value)}
+	if unless := strings.Fields(t.allowance.Unless); len(unless) > 0 {
+		lines = append(lines, "unless  = "+tomldoc.QuoteAll(unless))
 	}
 	t.table = table("rule", rule, lines...)
 	return im.unlessFutile(t, text)
@@ -108,7 +115,11 @@ func fetch(rule *agentrules.Rule) translation {
 	if rule.Verdict == effect.Allow {
 		lines = append(lines, `zone    = "internet"`)
 	}
-	return translation{fate: widened, why: "it now also holds for commands that name the host, such as curl", table: table("effect", rule, lines...)}
+	return translation{
+		fate: widened, why: "it now also holds for commands that name the host, such as curl",
+		table:     table("effect", rule, lines...),
+		allowance: allowance.Allowance{Kind: allowance.Effect, Value: string(effect.Connect), Target: rule.Pattern},
+	}
 }
 
 func mcp(rule *agentrules.Rule) translation {
@@ -158,5 +169,8 @@ func (im *importer) opening(rule *agentrules.Rule, absolute, path string) transl
 	case e.Zone != effect.Outside:
 		return leaveOut(decision.Reasons[0].Message)
 	}
-	return translation{fate: widened, why: "it now holds for every command", elements: map[string]string{"paths." + string(kind): path}}
+	return translation{
+		fate: widened, why: "it now holds for every command", elements: map[string]string{"paths." + string(kind): path},
+		allowance: allowance.Allowance{Kind: allowance.Kind(kind), Value: absolute},
+	}
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/gate"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
+	"github.com/gatekeeper/gatekeeper/internal/store/allowance"
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 	"github.com/gatekeeper/gatekeeper/redact"
 )
@@ -28,20 +30,19 @@ type Draft struct {
 	Zone   effect.Zone
 	Target string
 
+	// Answer, if it has a Kind, stands in for all the above.
+	Answer allowance.Allowance
+
 	// Project, if set, is the only workspace that the rule holds for.
 	Project string
 }
 
-// String says what the rule allows, in a few words.
-func (d Draft) String() string {
-	if d.Match != "" {
-		return d.Match
-	}
-	return string(d.Kind) + " " + d.Target
-}
-
 // TOML writes the rule as a table that can follow any policy.
 func (d Draft) TOML() string {
+	if d.Answer.Kind != "" {
+		d.Answer.Project = d.Project
+		return d.Answer.TOML()
+	}
 	text := "[[rule]]\nmatch    = " + tomldoc.Quote(d.Match) + "\n"
 	if d.Match == "" {
 		kinds := []string{string(d.Kind)}
@@ -56,16 +57,29 @@ func (d Draft) TOML() string {
 	return text + "verdict  = \"allow\"\n"
 }
 
-// Drafts proposes a short rule for each reason of a decision.
-func Drafts(line effect.Line, decision effect.Decision) (drafts []Draft, err error) {
-	for _, reason := range decision.Reasons {
-		draft, err := draftFor(line, reason)
-		if err != nil {
-			return nil, fmt.Errorf("no rule can stand for this: %s, and %w", reason.Message, err)
+// Drafts proposes a short rule for each reason of an ask or, where no rule would do, what "always" would save.
+func Drafts(ruling *gate.Ruling) (drafts []Draft, err error) {
+	for _, reason := range ruling.Unredacted().Reasons {
+		draft, err := draftFor(ruling.Line, reason)
+		if err != nil || reason.Effect == effect.ProjectCode || reason.Effect == effect.UnknownWord {
+			return answerDrafts(ruling)
 		}
 		if !slices.Contains(drafts, draft) {
 			drafts = append(drafts, draft)
 		}
+	}
+	return drafts, nil
+}
+
+func answerDrafts(ruling *gate.Ruling) (drafts []Draft, err error) {
+	always := ruling.Always()
+	isWide := func(answer allowance.Answer) bool { return answer.Wide != "" }
+	if always.Refusal != "" || len(always.Again) > 0 || slices.ContainsFunc(always.Saves, isWide) {
+		return nil, errors.New("no narrow rule can stand for this")
+	}
+	for _, answer := range always.Saves {
+		answer.Project = ""
+		drafts = append(drafts, Draft{Answer: answer.Allowance})
 	}
 	return drafts, nil
 }

@@ -17,7 +17,12 @@ type Command struct {
 	Times                int
 	// Asked counts the times that it needed an approval, and Approved those that it got one.
 	Asked, Approved int
+	// Refusals holds what the sandbox refused it, in the log's words.
+	Refusals map[string]Refused
 }
+
+// Refused counts the runs that met a refusal, and those of them that failed.
+type Refused struct{ Times, Failed int }
 
 // A History is the commands of the log's newest records, the commonest first.
 type History struct {
@@ -35,16 +40,16 @@ func ReadHistory(env []string, limit int) (History, error) {
 	log := auditlog.Open(dirs.State)
 	defer log.Close()
 	var history History
-	known := map[Command]*Command{}
+	known := map[[3]string]*Command{}
 	err = log.Each(auditlog.Filter{Tool: auditlog.Shell, Limit: limit}, func(r auditlog.Record) error {
-		key := Command{Text: r.Command, Dir: r.Dir, Workspace: r.Workspace}
+		key := [3]string{r.Command, r.Dir, r.Workspace}
 		c := known[key]
 		if c == nil {
 			if _, err := os.Stat(r.Dir); err != nil || r.Command == "" {
 				history.Skipped++
 				return nil //nolint:nilerr // A folder that is gone only makes this record unusable.
 			}
-			c = new(key)
+			c = &Command{Text: r.Command, Dir: r.Dir, Workspace: r.Workspace, Refusals: map[string]Refused{}}
 			known[key], history.Commands = c, append(history.Commands, c)
 		}
 		c.count(r)
@@ -57,6 +62,13 @@ func ReadHistory(env []string, limit int) (History, error) {
 func (c *Command) count(r auditlog.Record) {
 	if r.Event == auditlog.Run && r.Approval != "" {
 		c.Approved++
+	}
+	for _, refusal := range r.Refusals {
+		count := c.Refusals[refusal]
+		if count.Times++; r.ExitCode != nil && *r.ExitCode != 0 {
+			count.Failed++
+		}
+		c.Refusals[refusal] = count
 	}
 	// The hook's record of a hooked run has been counted.
 	if r.Hooked {

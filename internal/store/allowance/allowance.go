@@ -34,6 +34,8 @@ type Allowance struct {
 	ID    string `json:"id,omitempty"`
 	Kind  Kind   `json:"kind"`
 	Value string `json:"value"`
+	// Unless holds, for a Command, the words of its rule's unless.
+	Unless string `json:"unless,omitempty"`
 
 	// The fields of an Effect. Each must be equal to that of the question's own Answer, but for a
 	// path's Target, which with Below is any path inside it.
@@ -69,6 +71,9 @@ func (a Allowance) Key() string {
 
 // String says what is allowed, in the words of `gatekeeper allow`.
 func (a Allowance) String() string {
+	if a.Unless != "" {
+		return fmt.Sprintf("%s %s (unless %s)", a.Kind, a.Value, a.Unless)
+	}
 	if a.Kind != Effect {
 		return string(a.Kind) + " " + a.Value
 	}
@@ -108,6 +113,7 @@ func (a Allowance) TOML() string {
 	}
 	add("id", a.ID)
 	add(string(a.Kind), a.Value)
+	add("unless", a.Unless)
 	turnOn := func(key string, on bool) {
 		if on {
 			fmt.Fprintf(&text, "%-7s = true\n", key)
@@ -133,7 +139,7 @@ func (a Allowance) TOML() string {
 // FromTable reads an [[allow]] table as it is written, and leaves its faults to the policy's loader.
 func FromTable(table *tomldoc.Value) (a Allowance) {
 	texts := map[string]*string{
-		"id": &a.ID, "project": &a.Project, "note": &a.Note,
+		"id": &a.ID, "project": &a.Project, "note": &a.Note, "unless": &a.Unless,
 		"target": &a.Target, "zone": (*string)(&a.Zone), "by": &a.By, "does": &a.Does, "rule": &a.Rule,
 	}
 	for _, item := range table.Items {

@@ -144,6 +144,15 @@ func steering(c *effect.Command) string {
 
 func (q Question) placeAnswer(a Answer) (Answer, bool) {
 	a.Target, a.Below = q.Target, q.Recursive
+	if q.Kind == effect.Connect {
+		// Saved, these would be a pattern for other hosts.
+		if strings.ContainsAny(q.Target, "*/") {
+			return a, false
+		}
+		if q.Zone != effect.Loopback {
+			a.Target = strings.TrimSuffix(q.Target, ":443")
+		}
+	}
 	switch q.Zone {
 	case effect.Protected:
 		// Git's words say all that is written. What any other program writes, they don't.
@@ -164,7 +173,7 @@ func (q Question) placeAnswer(a Answer) (Answer, bool) {
 		return a, true
 	}
 	// What is requested is for project code, whose words don't show it.
-	kind, value := Kind(q.Kind), q.Target
+	kind, value := Kind(q.Kind), a.Target
 	if at := strings.LastIndex(value, ":"); q.Kind == effect.Connect && q.Zone == effect.Loopback {
 		kind, value = Port, value[at+1:]
 	} else if q.Kind == effect.Connect {

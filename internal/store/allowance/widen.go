@@ -18,9 +18,7 @@ func (a Answer) Widened(home, workspace string) Answer {
 	if a.Kind != Effect || a.Zone != "" || a.Target == "" || !slices.Contains(accessKinds, kind) {
 		return a
 	}
-	isBroad := func(dir string) bool {
-		return beneath.Is(home, dir) || beneath.Is(workspace, dir) || isMixed(dir, home)
-	}
+	isBroad := func(dir string) bool { return IsBroad(dir, home, workspace) }
 	dir := a.Target
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() || err != nil && !a.Below && looksLikeFile(dir, kind) {
 		dir = filepath.Dir(dir)
@@ -62,7 +60,11 @@ func looksLikeFile(path string, kind effect.Kind) bool {
 	return kind == effect.Read || strings.Contains(filepath.Base(path)[1:], ".")
 }
 
-func isMixed(dir, home string) bool {
+// IsBroad reports whether a folder holds unrelated things.
+func IsBroad(dir, home, workspace string) bool {
+	if beneath.Is(home, dir) || beneath.Is(workspace, dir) {
+		return true
+	}
 	name, inHome := strings.CutPrefix(dir, home+"/")
 	if !inHome {
 		// Such as /etc, /var/log, or the home folder of someone else.
