@@ -33,6 +33,8 @@ type Broker struct {
 	Keeper, CommandDepth int
 	// Ports maps each loopback port that was granted to the port that serves it.
 	Ports map[int]int
+	// Knock, if set, may wait for a person to admit another port. It returns the port that serves it, or 0.
+	Knock func(port int) int
 	// Sockets are the files of the Unix sockets that were granted.
 	Sockets []FileID
 	// Launch has the command's paths.

@@ -113,8 +113,13 @@ func (b *Broker) connectInet(s socket, address, host []byte) error {
 		return connectRaw(s.fd, address)
 	}
 	served, granted := b.Ports[port]
+	own := served == port && granted || b.servesPort(port)
+	if !own && !granted && b.Knock != nil {
+		served = b.Knock(port)
+		granted = served != 0
+	}
 	switch {
-	case served == port && granted, b.servesPort(port):
+	case own, granted && served == port:
 		return connectRaw(s.fd, address)
 	case granted && s.family == unix.AF_INET6:
 		return unix.Connect(s.fd, &unix.SockaddrInet6{Port: served, Addr: [16]byte{10: 0xff, 11: 0xff, 12: 127, 15: 1}})
