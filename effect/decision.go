@@ -60,6 +60,34 @@ type Grant struct {
 	Ports []int `json:"ports,omitempty"`
 	// Credentials names the bundles that are lent.
 	Credentials []string `json:"credentials,omitempty"`
+	// Injected lists the credentials that the line uses without holding them, and what it may do
+	// with each. A bundle of Credentials that is not among them is lent as it is.
+	Injected []Injection `json:"injected,omitempty"`
 	// Unconfined runs the line with no sandbox. Its output is still redacted.
 	Unconfined bool `json:"unconfined,omitempty"`
 }
+
+// An Injection is a use of a credential over HTTP. The command has a placeholder,
+// for which the proxy puts the secret in the requests that Access permits.
+type Injection struct {
+	// Credential names the bundle.
+	Credential string `json:"credential"`
+	Access     Access `json:"access"`
+	// Remote is the URL of a git remote, without its login. Git's password is for that host,
+	// and Refs for that repository. Where it is empty, the password is for any granted host.
+	Remote string `json:"remote,omitempty"`
+	// Refs are what a push may update, where * stands for any text. One with a colon before it may be deleted.
+	Refs []string `json:"refs,omitempty"`
+	// PushOptions lets a push carry options for the server.
+	PushOptions bool `json:"push_options,omitempty"`
+}
+
+// An Access is what the proxy lets a credential do.
+type Access string
+
+// The kinds of access.
+const (
+	ReadAccess Access = "read" // downloads, fetches, GET requests and GraphQL queries
+	PushAccess Access = "push" // fetches, and a push to Refs
+	FullAccess Access = "full" // any request to the credential's hosts
+)

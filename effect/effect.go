@@ -28,6 +28,8 @@ type Effect struct {
 	// Command has the effect. It is nil for an effect of the line as a whole,
 	// such as a syntax error, and for an agent's file and fetch tools.
 	Command *Command
+	// Injection is set on git's Credential for an HTTP remote. Its Access is left to the policy.
+	Injection *Injection
 }
 
 // A Kind is a class of effect.

@@ -59,10 +59,13 @@ type Kit struct {
 	Read, Write, Sockets []string
 	// Ports are on this machine's loopback, in addition to the grant's.
 	Ports []int
+	// Detours maps some of Ports to the proxy's, which must get their connections.
+	Detours map[int]int
 	// Hide are resolved files of the user's that hold a login which is not lent.
 	Hide []string
 
 	proxy *egress.Proxy
+	lease *lease.Lease
 	// gitProxies are the keys of git's that would outrank the proxy's variables.
 	gitProxies []string
 	// unlent maps the granted ecosystems whose login is withheld to their registries.
@@ -85,7 +88,11 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 		Named:   slices.Concat(request.Named, remotesOf(request.Line)),
 		Granted: slices.Concat(request.Grant.Read, request.Grant.Write),
 	}
-	if err := fill(ctx, l, finder, request); err != nil {
+	err := fill(ctx, l, finder, request)
+	if err == nil {
+		err = l.StartInjecting(tools.Of(request.Tools).Certificates)
+	}
+	if err != nil {
 		l.Return()
 		return nil, err
 	}
@@ -95,8 +102,10 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 		Env:  append(l.Env, lease.GitVariables(l.Env, l.GitConfig...)...),
 		Read: l.Read, Write: l.Write, Sockets: l.Sockets, Ports: l.Hosts.LoopbackPorts(),
 		unlent: func() map[string]egress.Hosts { return finder.Unlent(l, request.Grant.Credentials) },
+		lease:  l,
 		proxy: egress.New(egress.Config{
-			Hosts: l.Hosts, Named: l.Named, Ports: request.HostPorts, Ask: request.Ask,
+			Opener: &l.Injector,
+			Hosts:  l.Hosts, Named: l.Named, Ports: request.HostPorts, Ask: request.Ask,
 			Services: l.Services, Upstream: upstream, Learn: finder.Learner(l.Named, upstream),
 		}),
 	}
@@ -110,6 +119,10 @@ func Open(ctx context.Context, request Request) (*Kit, error) {
 		kit.proxy.Close()
 		l.Return()
 	})
+	if err := kit.detour(); err != nil {
+		kit.Close()
+		return nil, err
+	}
 	return kit, nil
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/engine"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
@@ -106,6 +107,8 @@ func (l *lender) lendBuiltIn(ctx context.Context, name string) (known bool, err 
 		return true, l.lendSSHPrograms(ctx)
 	case "gh":
 		return true, l.lendGitHub(ctx)
+	case engine.Bundle:
+		return true, engine.Lend(l.Lease)
 	case "kube":
 		return true, l.lendKubernetes(ctx)
 	}

@@ -21,7 +21,9 @@ func Peeks(line effect.Line, bundles, callerEnv, env []string) []effect.Effect {
 		return nil
 	}
 	// Keys stay outside the sandbox. Git's password does too, until git sends it.
-	sent := slices.DeleteFunc(slices.Clone(bundles), func(bundle string) bool { return bundle == "git-signing" || bundle == "ssh" })
+	sent := slices.DeleteFunc(slices.Clone(bundles), func(bundle string) bool {
+		return bundle == "git-signing" || bundle == "container-reads" || bundle == "ssh"
+	})
 	inside := slices.DeleteFunc(slices.Clone(sent), func(bundle string) bool { return bundle == "git" })
 	if len(sent) == 0 {
 		return nil

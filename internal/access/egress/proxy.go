@@ -2,8 +2,8 @@
 // one for each command, that reaches the hosts granted to that command. The
 // sandbox keeps every other command and job off its port.
 //
-// It sees host names and ports. It doesn't open TLS, so it can't tell a
-// download from an upload, nor two sites that share a server.
+// It sees host names and ports. But for the hosts of an Opener it doesn't open TLS,
+// so it can't tell a download from an upload, nor two sites that share a server.
 package egress
 
 import (
@@ -46,6 +46,8 @@ type Config struct {
 	// Services answer tunnels to names under ServiceDomain, keyed by first label.
 	Services map[string]Service
 	Upstream Upstream
+	// Opener, if set, gets the connections to the granted hosts that it opens.
+	Opener Opener
 }
 
 // ServiceDomain ends the names of services. No DNS server answers for it.
@@ -93,7 +95,7 @@ func New(config Config) *Proxy {
 		return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
-	p.transport = p.newTransport()
+	p.transport = NewTransport()
 	p.server = &http.Server{
 		Handler:           http.HandlerFunc(p.handle),
 		ReadHeaderTimeout: time.Minute,
@@ -179,9 +181,18 @@ func (p *Proxy) enter() bool {
 // forward passes on a plain request. Its Host header is the URL's host whatever
 // the client wrote, since net/http reads it so.
 func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
+	way, err := p.route(r.Context(), r.URL.Scheme, r.URL.Host)
+	if err != nil {
+		p.fail(w, err)
+		return
+	}
+	if p.opens(way.target) {
+		p.config.Opener.ServeRequest(w, r, Way{way.target, way})
+		return
+	}
 	relay := httputil.ReverseProxy{
 		Rewrite:       func(r *httputil.ProxyRequest) { r.Out.URL.RawQuery = r.In.URL.RawQuery },
-		Transport:     p,
+		Transport:     routed{way, p.transport},
 		FlushInterval: -1,
 		ErrorLog:      p.server.ErrorLog,
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { p.fail(w, err) },

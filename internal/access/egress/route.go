@@ -146,12 +146,12 @@ func (p *Proxy) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.transport.RoundTrip(request.WithContext(context.WithValue(request.Context(), routeKey{}, r)))
+	return routed{r, p.transport}.RoundTrip(request)
 }
 
-// newTransport makes a transport that goes where the request's route says, and
+// NewTransport makes a transport that goes where the request's route says, and
 // never looks the target up again.
-func (p *Proxy) newTransport() *http.Transport {
+func NewTransport() *http.Transport {
 	return &http.Transport{
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: 16,

@@ -25,9 +25,14 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		serve = func(client *Tunnel) { service(p.ctx, client) }
+	} else if way, err := p.route(p.ctx, "https", r.URL.Host); err != nil {
+		p.fail(w, err)
+		return
+	} else if p.opens(way.target) {
+		serve = func(client *Tunnel) { p.config.Opener.ServeConn(p.ctx, client, Way{way.target, way}) }
 	} else {
 		// The request's own context would end when a client that has sent all it has closes its side.
-		server, err := p.connect(p.ctx, r.URL.Host)
+		server, err := way.dial(p.ctx)
 		if err != nil {
 			p.fail(w, err)
 			return
@@ -51,14 +56,6 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 // machine's own loopback, where other users could ask it for a password.
 func (p *Proxy) hasToken(r *http.Request) bool {
 	return subtle.ConstantTimeCompare([]byte(r.Header.Get("Proxy-Authorization")), []byte(basicAuth(proxyUser, p.token))) == 1
-}
-
-func (p *Proxy) connect(ctx context.Context, hostPort string) (net.Conn, error) {
-	r, err := p.route(ctx, "https", hostPort)
-	if err != nil {
-		return nil, err
-	}
-	return r.dial(ctx)
 }
 
 // splice copies both ways until both have ended. One side's end of input is

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/pem"
 	"fmt"
@@ -75,7 +76,7 @@ func socksServer(t *testing.T, p *Proxy) string {
 		read(int(read(2)[1]))
 		_, _ = client.Write([]byte{5, 0})
 		name := read(int(read(5)[4]))
-		server, err := p.connect(t.Context(), fmt.Sprintf("%s:%d", name, binary.BigEndian.Uint16(read(2))))
+		server, err := connect(t.Context(), p, fmt.Sprintf("%s:%d", name, binary.BigEndian.Uint16(read(2))))
 		if err == nil {
 			defer server.Close()
 			_, _ = client.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
@@ -88,4 +89,12 @@ func socksServer(t *testing.T, p *Proxy) string {
 		}
 	}()
 	return listener.Addr().String()
+}
+
+func connect(ctx context.Context, p *Proxy, hostPort string) (net.Conn, error) {
+	r, err := p.route(ctx, "https", hostPort)
+	if err != nil {
+		return nil, err
+	}
+	return r.dial(ctx)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/inject"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 )
@@ -41,9 +42,15 @@ type Lease struct {
 	GitConfig []Setting
 	// GitProxies are the keys, besides http.proxy, that must name the command's proxy.
 	GitProxies []string
+	// Injector keeps the secrets for which the command has placeholders.
+	Injector inject.Injector
+	// Bound maps keys of the workspace's dotenv files to what they are for.
+	Bound map[string]inject.Secret
 
-	dir      string
-	cleanUps []func()
+	// certificates are the files that tools are set to trust.
+	certificates []string
+	dir          string
+	cleanUps     []func()
 }
 
 // A Setting is a key of git's configuration, with its value.
@@ -117,7 +124,11 @@ func (l *Lease) Readable(names ...string) []string {
 // people keep in their home folder. A file that also holds a key is left out.
 func (l *Lease) Certificates(names ...string) {
 	for _, name := range names {
-		if path := l.User.Path(name); strings.HasPrefix(path, l.User.Home+"/") {
+		path := l.User.Path(name)
+		if filepath.IsAbs(path) && !slices.Contains(l.certificates, path) {
+			l.certificates = append(l.certificates, path)
+		}
+		if strings.HasPrefix(path, l.User.Home+"/") {
 			if text := l.User.ReadFile(path); strings.Contains(text, "BEGIN CERTIFICATE") && !strings.Contains(text, "PRIVATE KEY") {
 				l.Readable(path)
 			}
@@ -194,6 +205,7 @@ func (l *Lease) OnReturn(cleanUp func()) { l.cleanUps = append(l.cleanUps, clean
 
 // Return ends the lease.
 func (l *Lease) Return() {
+	l.Injector.Close()
 	for _, cleanUp := range slices.Backward(l.cleanUps) {
 		cleanUp()
 	}
