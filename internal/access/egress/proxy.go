@@ -81,6 +81,7 @@ type Proxy struct {
 	server    *http.Server
 	transport *http.Transport
 	busy      sync.WaitGroup
+	names     names
 
 	mutex    sync.Mutex
 	refusals []Refusal
@@ -202,13 +203,13 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request) {
 
 func (p *Proxy) fail(w http.ResponseWriter, err error) {
 	refusal, refused := errors.AsType[*Refusal](err)
-	p.mutex.Lock()
-	if !refused && !errors.Is(err, context.Canceled) {
+	if refused {
+		p.noteRefusal(refusal)
+	} else if !errors.Is(err, context.Canceled) {
+		p.mutex.Lock()
 		p.failure = err
-	} else if refused && len(p.refusals) < maxRefusals && !slices.Contains(p.refusals, *refusal) {
-		p.refusals = append(p.refusals, *refusal)
+		p.mutex.Unlock()
 	}
-	p.mutex.Unlock()
 	if refused {
 		http.Error(w, refusal.Error(), http.StatusForbidden)
 	} else {

@@ -40,6 +40,7 @@ func (p *Proxy) route(ctx context.Context, scheme, hostPort string) (*route, err
 			t.Port = 80
 		}
 	}
+	t = p.nameOf(t)
 	literal, err := netip.ParseAddr(t.Host)
 	isLiteral, config := err == nil, p.config
 	switch {
