@@ -15,11 +15,12 @@ import (
 func main() {
 	rounds := flag.Int("rounds", 300, "how often each quick command is timed")
 	others := flag.Bool("others", true, "also time the sandboxes of Codex and sandbox-runtime, from npm")
+	only := flag.String("only", "", "some of hooks,runs,idle,edits,checks,sizes,builds,installs")
 	prepared := flag.String("prepared", "", "measure in this folder, which an outer run has set up")
 	flag.Parse()
 	var err error
 	if *prepared != "" {
-		err = measure(&bench{root: *prepared, rounds: *rounds, others: *others})
+		err = measure(&bench{root: *prepared, rounds: *rounds, others: *others, only: *only})
 	} else {
 		err = prepareAndIsolate(*others)
 	}
@@ -65,6 +66,7 @@ func prepare(root string, others bool) error {
 	steps := [][]string{
 		{"go", "build", "-o", root + "/linked/gatekeeper", "./cmd/gatekeeper"},
 		{"go", "build", "-o", root + "/linked/empty", root + "/empty/main.go"},
+		{"sh", "-c", `mkdir "$0/source" && .ci/export-released "$0/source" && go build -C "$0/source" -o "$0/linked/released" ./cmd/gatekeeper`, root},
 		// As if unpacked from an archive: a file fresh from the linker is slower to map.
 		{"cp", "-r", root + "/linked", root + "/bin"},
 		{"go", "mod", "vendor", "-o", root + "/home/build/vendor"},
@@ -81,7 +83,7 @@ func prepare(root string, others bool) error {
 			return fmt.Errorf("%v: %w\n%s", step, err, output)
 		}
 	}
-	return nil
+	return prepareInstall(root)
 }
 
 func writeFile(name, text string) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +16,7 @@ type bench struct {
 	root   string
 	rounds int
 	others bool
+	only   string
 }
 
 func (b *bench) home() string   { return b.root + "/home" }
@@ -38,17 +40,27 @@ func measure(b *bench) error {
 	if err := writeFile(b.home()+"/.config/gatekeeper/policy.toml", "version = 1\n[limits]\nrate = \"6000000/min\"\nburst = 100000\n"); err != nil {
 		return err
 	}
-	if err := os.Mkdir(b.root+"/run", 0o700); err != nil {
+	if err := errors.Join(os.Mkdir(b.root+"/run", 0o700), os.Mkdir(b.root+"/run-released", 0o700)); err != nil {
 		return err
 	}
-	for name, files := range map[string]int{"small": 200, "large": 200_000, "build": 0} {
+	for name, files := range map[string]int{"small": 200, "build": 0, "install": 0} {
 		if err := b.makeWorkspace(name, files); err != nil {
 			return err
 		}
 	}
-	defer func() { _, _ = b.subject("stop", "small", b.binary(), "stop").once() }()
-	for _, part := range []func() error{b.hooks, b.runs, b.idle, b.checks, b.builds} {
-		if err := part(); err != nil {
+	stop := b.subject("stop", "small", b.binary(), "stop")
+	defer func() { _, _ = stop.once(); _, _ = b.released(stop).once() }()
+	for _, part := range []struct {
+		name    string
+		measure func() error
+	}{
+		{"hooks", b.hooks}, {"runs", b.runs}, {"idle", b.idle}, {"edits", b.edits}, {"checks", b.checks},
+		{"sizes", b.sizes}, {"builds", b.builds}, {"installs", b.installs},
+	} {
+		if b.only != "" && !slices.Contains(strings.Split(b.only, ","), part.name) {
+			continue
+		}
+		if err := part.measure(); err != nil {
 			return err
 		}
 	}
@@ -75,7 +87,8 @@ func (b *bench) hooks() error {
 		return err
 	}
 	hook.stdin, hook.expect = string(payload), `"allow"`
-	return compare("The hook, on a four-stage pipeline", b.rounds, b.subject("an empty Go program", "small", b.root+"/bin/empty"), hook, withoutDaemon(hook))
+	return compare("The hook, on a four-stage pipeline", b.rounds, b.subject("an empty Go program", "small", b.root+"/bin/empty"),
+		hook, b.released(hook), withoutDaemon(hook), b.released(withoutDaemon(hook)))
 }
 
 func (b *bench) runs() error {
@@ -92,7 +105,7 @@ func (b *bench) runs() error {
 	subjects := []*subject{
 		b.subject("bubblewrap", "small", bubblewrap, "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc",
 			"--bind", small.dir, small.dir, "--unshare-all", "--die-with-parent", "bash", "-c", "true"),
-		small, withoutDaemon(small),
+		small, b.released(small), withoutDaemon(small), b.released(withoutDaemon(small)),
 	}
 	if b.others {
 		codex := b.subject("Codex's sandbox", "small", b.root+"/others/node_modules/.bin/codex", "sandbox", "--", "bash", "-c", "true")
@@ -100,12 +113,16 @@ func (b *bench) runs() error {
 		codex.every, runtime.every = 10, 10
 		subjects = append(subjects, codex, runtime)
 	}
-	if err := compare("Running `true`, in the full tier", b.rounds, subjects...); err != nil {
+	return compare("Running `true`, in the full tier", b.rounds, subjects...)
+}
+
+func (b *bench) sizes() error {
+	if err := b.makeWorkspace("large", 200_000); err != nil {
 		return err
 	}
 	for _, mode := range []func(*subject) *subject{func(s *subject) *subject { return s }, withoutDaemon} {
-		few := mode(b.subject("200 files, warm daemon", "small", small.argv...))
-		many := mode(b.subject("200,000 files, warm daemon", "large", small.argv...))
+		few := mode(b.subject("200 files, warm daemon", "small", b.binary(), "run", "--", "true"))
+		many := mode(b.subject("200,000 files, warm daemon", "large", b.binary(), "run", "--", "true"))
 		if err := compare("Running `true`, by the size of the workspace", b.rounds/3+1, few, many); err != nil {
 			return err
 		}
@@ -116,7 +133,6 @@ func (b *bench) runs() error {
 // builds compiles and tests part of gatekeeper itself, with nothing cached.
 func (b *bench) builds() error {
 	const command = "go build -a ./shellparse && go test -count=1 -run 'Refuses|Length' ./shellparse"
-	return compare("A build and its tests", b.rounds/40+1,
-		b.subject("outside", "build", "bash", "-c", command),
-		b.subject("in the sandbox", "build", b.binary(), "run", "--", command))
+	inside := b.subject("in the sandbox", "build", b.binary(), "run", "--", command)
+	return compare("A build and its tests", b.rounds/40+1, b.subject("outside", "build", "bash", "-c", command), inside, b.released(inside))
 }

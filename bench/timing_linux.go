@@ -22,7 +22,9 @@ type subject struct {
 	expect string
 	// every is set for a slow subject, which is only timed once in so many rounds.
 	every int
-	times []time.Duration
+	// before, if set, is run ahead of each timing.
+	before *subject
+	times  []time.Duration
 }
 
 func (s *subject) once() (time.Duration, error) {
@@ -51,6 +53,11 @@ func compare(title string, rounds int, subjects ...*subject) error {
 			if s.every > 0 && round > 0 && round%s.every != 0 {
 				continue
 			}
+			if s.before != nil {
+				if _, err := s.before.once(); err != nil {
+					return err
+				}
+			}
 			time.Sleep(pause)
 			took, err := s.once()
 			if err != nil {
@@ -63,7 +70,7 @@ func compare(title string, rounds int, subjects ...*subject) error {
 	}
 	fmt.Printf("\n%s\n", title)
 	for _, s := range subjects {
-		fmt.Printf("  %-36s %10.2f ms %8.3f×  (%d runs)\n", s.name, s.median().Seconds()*1e3, float64(s.median())/float64(subjects[0].median()), len(s.times))
+		fmt.Printf("  %-40s %10.2f ms %8.3f×  (%d runs)\n", s.name, s.median().Seconds()*1e3, float64(s.median())/float64(subjects[0].median()), len(s.times))
 	}
 	return nil
 }
