@@ -41,6 +41,9 @@ type Command struct {
 	// and returns variables to add to Env. The listener is closed when the last
 	// process has ended. An Unconfined command has no proxy.
 	Proxy func(net.Listener) (env []string)
+	// AskPort, if set, is called when the command connects to a service of the machine
+	// that is not among HostPorts. The connection waits, and goes through on true.
+	AskPort func(port int) bool
 	// Queued, if set, is called once if the command has to wait its turn.
 	Queued func(reason string)
 	// Starting, if set, is called just before a confined command starts. Its

@@ -43,28 +43,21 @@ func (s Store) Watched() bool {
 }
 
 // Ask lists a request and waits for the answer, as long as someone watches and ctx lasts.
-// Answered is false where none came.
-func (s Store) Ask(ctx context.Context, request Request) (yes, answered bool) {
+func (s Store) Ask(ctx context.Context, request Request) (yes bool) {
 	request, err := s.Wait(request)
 	if err != nil {
-		return false, false
+		return false
 	}
 	ticker := time.NewTicker(Poll)
 	defer ticker.Stop()
-	for ctx.Err() == nil && s.Watched() {
-		// An approval is written before its request is removed.
-		if s.read(waiting, request.Scope.Subject, &Request{}) != nil {
-			how, _, err := s.Claim(Claim{Scope: request.Scope})
-			return err == nil && how != "", true
-		}
+	// An approval is written before its request is removed.
+	for ctx.Err() == nil && s.Watched() && s.read(waiting, request.Scope.Subject, &Request{}) == nil {
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
 	}
-	if s.Dismiss(request.ID) == nil {
-		return false, false
-	}
+	_ = s.Dismiss(request.ID) // it is gone already if it was answered
 	how, _, err := s.Claim(Claim{Scope: request.Scope})
-	return err == nil && how != "", true
+	return err == nil && how != ""
 }

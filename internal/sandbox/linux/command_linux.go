@@ -94,6 +94,10 @@ func (c *command) listen(conn *wire.Conn) {
 		switch m.Kind {
 		case wire.Measured, wire.Testified, wire.Dialed:
 			c.answers <- m // has room, since one question is asked at a time
+		case wire.Knock:
+			go c.answerKnock(m.Number)
+		case wire.Relay:
+			c.relayHostPort(m.Files[0], m.Number)
 		case wire.Refused:
 			if secret, isStandIn := standInObjects(&c.launch)[m.Text]; isStandIn {
 				c.note("Git was kept from storing the stand-in for " + secret + ", which could later replace the real file.")

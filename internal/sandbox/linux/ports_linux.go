@@ -40,6 +40,14 @@ func (c *command) relayHostPort(fd, port int) {
 	})
 }
 
+// answerKnock says whether a connection to a port that was not granted may go
+// through. Where nothing of the user's listens, there is nothing to ask.
+func (c *command) answerKnock(port int) {
+	_, listening := brokerRefusal(&wire.Message{Number: wire.RefusedPort, Text: strconv.Itoa(port)})
+	yes := listening && c.spec.AskPort != nil && c.spec.AskPort(port)
+	c.tell(&wire.Message{Kind: wire.Admit, Number: port, Flag: yes})
+}
+
 // publish opens on the machine's loopback the ports that the command listens on,
 // so that the user's browser reaches them. One that is taken is tried again next time.
 func (c *command) publish(ports []int) {

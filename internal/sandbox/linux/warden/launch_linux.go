@@ -33,6 +33,7 @@ type tree struct {
 	meter     meter
 	proxyPort int
 	ports     map[int]int
+	door      *door
 
 	launcher *launcher
 	bash     int
@@ -165,6 +166,7 @@ func (t *tree) openPorts(l *wire.Launch) (relays []int, err error) {
 func (t *tree) newBroker(l *wire.Launch) *broker.Broker {
 	b := &broker.Broker{
 		Namespaces: t.config.Namespaces, Keeper: t.config.keeper, CommandDepth: 2, Ports: t.ports, Launch: l,
+		Knock: t.door.knock,
 	}
 	if t.config.Alone {
 		b.CommandDepth = 1

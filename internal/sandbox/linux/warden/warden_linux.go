@@ -18,6 +18,7 @@ func watch(config Config, conn *wire.Conn, counters int) error {
 	var last wire.Launch
 	for {
 		t := &tree{config: config, conn: conn, meter: meter{counters: counters}, ports: map[int]int{}}
+		t.door = newDoor()
 		t.launcher = newLauncher(config.groundworkFor(&wire.Launch{Protect: last.Protect}))
 		ready := &wire.Message{Kind: wire.Ready}
 		if config.LandlockABI > 0 && (config.notify || config.Namespaces) {
@@ -63,6 +64,7 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 		t.reap()
 		close(ended)
 	}()
+	defer close(t.door.closed)
 	var killAgain <-chan time.Time
 	for {
 		select {
@@ -77,6 +79,8 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 			// Taking a mount namespace down waits for the kernel, which bash's exit should not.
 			go wire.CloseAll(t.launcher.mounts)
 			return err == nil
+		case k := <-t.door.knocks:
+			t.hear(k)
 		case <-killAgain:
 			killAgain = killRound()
 		case request, open := <-requests:
@@ -92,6 +96,8 @@ func (t *tree) attend(requests <-chan *wire.Message) bool {
 				_ = t.conn.Send(&wire.Message{Kind: wire.Measured, Usage: t.meter.measure()})
 			case wire.Inquire:
 				_ = t.conn.Send(&wire.Message{Kind: wire.Testified, Evidence: t.evidence()})
+			case wire.Admit:
+				t.admit(request.Number, request.Flag)
 			case wire.Dial:
 				answerDial(t.conn, request.Number)
 			}

@@ -25,6 +25,9 @@ const (
 	Testified                  // Evidence
 	Dial                       // connect to port Number on the workspace's loopback
 	Dialed                     // Files has the connection, if one was made
+	Knock                      // a connection to the machine's port Number, which was not granted, waits for Admit
+	Admit                      // Flag says whether connections to port Number may go through
+	Relay                      // Files has a listener for the admitted port Number
 	Refused                    // Number is a Refusal, Text its target
 	Opened                     // the stand-in for the secret at Text was
 	Exited                     // bash has: Number is its wait status, Text its last directory; Flag: Ended follows at once
