@@ -1,10 +1,12 @@
 package pathguard
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/gatekeeper/gatekeeper/effect"
@@ -96,6 +98,9 @@ func (g *Guard) ownZone(kind effect.Kind, path, folded string, base effect.Zone)
 	if named == effect.Control && !looksOnly(kind) {
 		return effect.Control
 	}
+	if keystore && (kind == "" || looksOnly(kind)) && g.isPublic(path) && !covers(g.secret, folded) {
+		return effect.Readable
+	}
 	if keystore || base != effect.Workspace && g.othersKeystore(folded) {
 		return g.unlessOpened(effect.Keystore, kind, path, root)
 	}
@@ -111,6 +116,16 @@ func (g *Guard) ownZone(kind effect.Kind, path, folded string, base effect.Zone)
 		return base
 	}
 	return g.unlessOpened(effect.Protected, kind, path, path)
+}
+
+// isPublic reports whether path is a public key. A folder of that name, or a second name of a file, could hold more.
+func (g *Guard) isPublic(path string) bool {
+	if !slices.ContainsFunc(g.public, func(p pattern) bool { return doublestar.MatchUnvalidated(p.text, path) }) {
+		return false
+	}
+	var st unix.Stat_t
+	err := unix.Lstat(path, &st)
+	return errors.Is(err, unix.ENOENT) || err == nil && st.Mode&unix.S_IFMT == unix.S_IFREG && st.Nlink == 1
 }
 
 // unlessOpened returns zone, unless the policy names the guarded root itself or
@@ -184,8 +199,11 @@ func (g *Guard) vital(folded string) bool {
 			return true
 		}
 	}
-	gitDir := fold(g.gitDir)
-	return gitDir != "" && (beneath.Is(gitDir, folded) || holdsHistory(folded, gitDir))
+	holds := func(gitDir string) bool {
+		gitDir = fold(gitDir)
+		return gitDir != "" && (beneath.Is(gitDir, folded) || holdsHistory(folded, gitDir))
+	}
+	return holds(g.gitDir) || slices.ContainsFunc(g.sharedGitDirs, holds)
 }
 
 func holdsHistory(folded, gitDir string) bool {

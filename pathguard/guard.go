@@ -57,6 +57,8 @@ type Guard struct {
 	// trees are the work trees, and gitDir is the git folder that they share.
 	trees  []string
 	gitDir string
+	// sharedGitDirs are those that parts of gitDir are links into.
+	sharedGitDirs []string
 
 	// regions give each path its zone: the nearest one above it decides.
 	regions       map[string]effect.Zone
@@ -77,7 +79,9 @@ type Guard struct {
 	jobLogs string
 
 	// savedOutput is where agents keep long results for their commands to search.
-	savedOutput  []pattern
+	savedOutput []pattern
+	// public matches the files in credential stores that may be read, one by one.
+	public       []pattern
 	namedSecrets []string
 	// cacheUsers names the program that would create each cache, if any.
 	cacheUsers map[string]string

@@ -51,8 +51,10 @@ type Layout struct {
 // again: a large tree's are remembered in gatekeeper's state folder, or watched.
 func (g *Guard) Layout() Layout {
 	l := Layout{Worktrees: slices.Clone(g.trees), MoreCaches: map[string][]string{}}
-	if g.gitDir != "" && g.region(parentOf(g.gitDir)) != effect.Workspace {
-		l.Worktrees = append(l.Worktrees, g.gitDir)
+	for _, dir := range append(slices.Clip(g.sharedGitDirs), g.gitDir) {
+		if dir != "" && g.region(parentOf(dir)) != effect.Workspace {
+			l.Worktrees = append(l.Worktrees, dir)
+		}
 	}
 	files := presence{}
 	for _, path := range g.sortedRegions() {

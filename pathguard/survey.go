@@ -68,11 +68,16 @@ func (s *survey) addWorkspace() *gitrepo.Repo {
 	if repo != nil {
 		s.watch(s.workspace + "/.git")
 	}
-	if repo.OwnsGitDir() && !tooWide(repo.CommonDir, s.home) {
+	if owns := repo.OwnsGitDir(); repo != nil && !owns {
+		s.watch(repo.GitDir + "/index") // which may yet show it
+	} else if owns && !tooWide(repo.CommonDir, s.home) {
 		s.watch(repo.CommonDir + "/worktrees")
 		s.trees = slices.DeleteFunc(repo.Worktrees(), func(tree string) bool { return tooWide(tree, s.home) })
 		s.gitDir = repo.CommonDir
-		s.regions[s.gitDir] = effect.Workspace
+		s.sharedGitDirs = slices.DeleteFunc(repo.SharedDirs(), func(dir string) bool { return tooWide(dir, s.home) })
+		for _, dir := range append(s.sharedGitDirs, s.gitDir) {
+			s.regions[dir] = effect.Workspace
+		}
 		// `git worktree move` rewrites these, and nothing in the folders that we watch.
 		for _, entry := range list(s.gitDir + "/worktrees").entries {
 			s.watch(s.gitDir + "/worktrees/" + entry.name + "/gitdir")

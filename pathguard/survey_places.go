@@ -9,7 +9,6 @@ import (
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/filecache"
-	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 	"github.com/gatekeeper/gatekeeper/internal/store/locations"
 	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 )
@@ -32,7 +31,8 @@ func (s *survey) addTools() {
 	each(s.known.Secret, func(path string) { s.addGuarded(path, effect.Keystore, false) })
 	each(s.known.Control, func(path string) { s.addGuarded(path, effect.Control, false) })
 	each(s.known.Protected, func(path string) { s.addGuarded(path, effect.Protected, false) })
-	each(s.known.SavedOutput, s.addSavedOutput)
+	each(s.known.SavedOutput, func(glob string) { s.addGlob(&s.savedOutput, glob) })
+	each(s.known.Public, func(glob string) { s.addGlob(&s.public, glob) })
 	each(s.known.LinkedSkills, s.addLinkedSkills)
 }
 
@@ -45,13 +45,13 @@ func (s *survey) addLinkedSkills(dir string) {
 	}
 }
 
-// addSavedOutput makes folders Readable but leaves them out of the Layout, so
+// addGlob makes paths Readable but leaves them out of the Layout, so
 // that only a command which names such a file is granted it.
-func (s *survey) addSavedOutput(glob string) {
+func (s *survey) addGlob(to *[]pattern, glob string) {
 	literal, _, _ := strings.Cut(glob, "*")
 	dir := parentOf(literal + "*")
 	if resolved, trusted := s.resolve(dir, false); resolved != "" && trusted {
-		s.savedOutput = append(s.savedOutput, pattern{escapeGlob(resolved) + glob[len(dir):], true})
+		*to = append(*to, pattern{escapeGlob(resolved) + glob[len(dir):], true})
 	}
 }
 
@@ -130,49 +130,6 @@ func (s *survey) addOwnFiles(dirs locations.Dirs, more []string) {
 	}
 	for _, path := range more {
 		s.addGuarded(path, effect.Control, false)
-	}
-}
-
-// addGitFiles guards what decides which code git runs, and opens the user's own
-// settings for reading: git stops if it can't read one.
-func (s *survey) addGitFiles(repo *gitrepo.Repo) {
-	if repo != nil {
-		s.watch(repo.CommonDir + "/config")
-		for _, name := range gitFiles {
-			s.addGuarded(repo.CommonDir+"/"+name, effect.Protected, false)
-		}
-	}
-	// Git refuses to run with settings that it can't parse, hooks included.
-	config, err := repo.Config(s.env)
-	if err != nil {
-		s.unsettled = true
-	}
-	for _, source := range config.Sources() {
-		if source.Scope == gitrepo.System {
-			continue
-		}
-		if exists(source.File) {
-			s.watch(source.File)
-		}
-		if source.Scope == gitrepo.Global {
-			s.addRegion(source.File, effect.System)
-		}
-		s.addGuarded(source.File, effect.Protected, false)
-	}
-	for _, entry := range config.Entries() {
-		if entry.Scope == gitrepo.Global && listed("core.excludesfile core.attributesfile core.hookspath commit.template init.templatedir", entry.Key) {
-			if beneath.Is(entry.Value, "~") {
-				entry.Value = s.home + entry.Value[1:]
-			}
-			s.addRegion(entry.Value, effect.System)
-		}
-	}
-	if repo != nil {
-		for _, tree := range s.trees {
-			inTree := *repo
-			inTree.WorkTree = tree
-			s.addGuarded(inTree.HooksDir(config), effect.Protected, false)
-		}
 	}
 }
 

@@ -17,6 +17,8 @@ type IndexEntry struct {
 	// Size and Modified are the file's, when git last found it equal to the blob. Size is cut to 32 bits.
 	Size     uint32
 	Modified time.Time
+	// Device and Inode are the file's too, cut to 32 bits.
+	Device, Inode uint32
 }
 
 // IndexEntries returns the entries of an index file, sorted by name. It needs no repository.
@@ -35,7 +37,7 @@ func IndexEntries(data []byte) (entries []IndexEntry, err error) {
 
 // scanIndex visits the entries, and returns the extensions that follow them.
 func scanIndex(data []byte, hashSize int, visit func(IndexEntry)) ([]byte, error) {
-	const headerSize, statSize, modifiedAt, modeAt, sizeAt = 12, 40, 8, 24, 36
+	const headerSize, statSize, modifiedAt, deviceAt, inodeAt, modeAt, sizeAt = 12, 40, 8, 16, 20, 24, 36
 	const extendedFlag, lengthBits = 0x4000, 0xfff
 	if len(data) < headerSize+hashSize || string(data[:4]) != "DIRC" {
 		return nil, errBadIndex
@@ -78,6 +80,7 @@ func scanIndex(data []byte, hashSize int, visit func(IndexEntry)) ([]byte, error
 		visit(IndexEntry{
 			Name: name, Mode: number(modeAt), Flags: flags &^ lengthBits, ID: data[statSize : statSize+hashSize],
 			Size: number(sizeAt), Modified: time.Unix(int64(number(modifiedAt)), int64(number(modifiedAt+4))),
+			Device: number(deviceAt), Inode: number(inodeAt),
 		})
 		data = data[end:]
 	}

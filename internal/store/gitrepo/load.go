@@ -121,10 +121,7 @@ func (l *loader) add(entries []Entry, source Source, depth int) error {
 		if !l.includes(entry) {
 			continue
 		}
-		path := l.config.expandHome(entry.Value)
-		if !filepath.IsAbs(path) && source.File != "" {
-			path = filepath.Dir(source.File) + "/" + path
-		}
+		path := l.config.includedPath(entry.Value, source.File)
 		if err := l.file(Source{path, source.Scope}, depth+1); err != nil {
 			return err
 		}
@@ -166,11 +163,17 @@ func (l *loader) inGitDir(pattern, file string, fold bool) bool {
 	case !strings.HasPrefix(pattern, "/"):
 		pattern = "**/" + pattern
 	}
-	gitDir := l.repo.GitDir
-	if fold {
-		pattern, gitDir = strings.ToLower(pattern), strings.ToLower(gitDir)
+	spellings := []string{l.repo.GitDir}
+	// At the top of a work tree git also tries the path by which the shell got there, links and all.
+	if pwd := environ.Get(l.env, "PWD"); filepath.IsAbs(pwd) && realPath(pwd, ".git") == l.repo.GitDir {
+		spellings = append(spellings, pwd+"/.git")
 	}
-	return wildmatch(withAllBelow(pattern), gitDir)
+	return slices.ContainsFunc(spellings, func(gitDir string) bool {
+		if fold {
+			return wildmatch(withAllBelow(strings.ToLower(pattern)), strings.ToLower(gitDir))
+		}
+		return wildmatch(withAllBelow(pattern), gitDir)
+	})
 }
 
 func withAllBelow(pattern string) string {

@@ -116,6 +116,8 @@ func (r *Repo) OwnsGitDir() bool {
 		return false
 	case r.GitDir != r.CommonDir:
 		return filepath.Dir(r.GitDir) == r.CommonDir+"/worktrees" && linkedTree(r.GitDir) == r.WorkTree
+	case r.mainTree() == "":
+		return r.wasFilledFromWorkTree()
 	default:
 		return r.mainTree() == r.WorkTree
 	}
