@@ -102,6 +102,11 @@ func (in *invocation) readGit() bool {
 				in.checkPathArguments([]word{part(object, file)})
 			}
 		}
+	case "lfs track":
+		// Git LFS adds the hooks that are missing. Without pre-push, a push would leave its files behind.
+		if g := in.asGit(); g.repo != nil && len(in.operands) > 0 && !isExecutable(path.Join(g.hooksDir(), "pre-push")) {
+			g.touch(effect.Write, shellparse.NewWord(g.hooksDir()), false)
+		}
 	case "clone":
 		in.gitClone()
 		return true
@@ -192,6 +197,10 @@ func (g *gitCall) doVerb(d declaredEffect) {
 		g.repositoryPrograms()
 	case "git-write":
 		g.touch(effect.Write, g.root, false)
+		if named, ok := g.gitLocation("--git-dir", "GIT_DIR"); ok && g.repo != nil &&
+			g.site.Paths.Zone(g.repo.CommonDir) != effect.Workspace {
+			g.touch(effect.Write, named, false)
+		}
 		g.repositoryPrograms()
 		g.runHooks("reference-transaction post-index-change")
 	case "git-settings":
@@ -226,6 +235,9 @@ func (g *gitCall) runHooks(names string) {
 		if skipped || !isExecutable(hook) && !g.files.touched(hook) && !strings.Contains(dir, anything) {
 			continue
 		}
+		if g.isIdleHook(hook) {
+			continue
+		}
 		g.projectCode("the git hook "+name, word{})
 		file := shellparse.NewWord(hook)
 		if resolved, ok := g.resolve(file, true); !ok || !g.mayBeShellScript(resolved) {
@@ -237,6 +249,15 @@ func (g *gitCall) runHooks(names string) {
 			g.scriptFile(f, text, []word{file, unknownWords()})
 		}
 	}
+}
+
+// isIdleHook reports whether a hook runs nothing of the project's: it is Git LFS's own, or an empty stub of husky's.
+func (g *gitCall) isIdleHook(hook string) bool {
+	script, missing := gitrepo.HuskyScript(hook)
+	if missing && !g.files.touched(script) && !g.files.touched(path.Dir(hook)+"/h") || gitrepo.IsLFSHook(hook) {
+		return !g.files.touched(hook)
+	}
+	return false
 }
 
 // hooksDir must only be called inside a repository.

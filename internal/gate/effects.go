@@ -55,7 +55,8 @@ func (r Request) summary() string {
 // effects says what a request would do.
 func (s *site) effects(request Request) (effect.Line, error) {
 	if request.isCommand() {
-		return s.policy.Specs().Analyze(request.Command, allowlist.Site{Dir: request.Dir, Env: s.env, Paths: s.paths}), nil
+		line := s.policy.Specs().Analyze(request.Command, allowlist.Site{Dir: request.Dir, Env: s.env, Paths: s.paths})
+		return s.withLazyFetches(s.withPinnedDownloads(line, request.Dir)), nil
 	}
 	if request.Command != "" {
 		return effect.Line{}, errors.New("a request holds either a command or another tool's call")

@@ -39,6 +39,8 @@ func (r *Ruling) refuse(rule, message, advice string) {
 func (r *Ruling) decide(decision effect.Decision) {
 	if decision.Verdict == effect.Deny {
 		decision.Grant = effect.Grant{}
+	} else {
+		decision.Grant.Write = r.site.withLFSDirs(r.Line, decision.Grant.Write)
 	}
 	r.exact, r.Decision = decision, decision
 	r.Reasons = make([]effect.Reason, len(decision.Reasons))

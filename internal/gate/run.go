@@ -152,7 +152,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 	r.spec.Read = append(r.spec.Read, r.kit.Read...)
 	r.spec.Write = append(r.spec.Write, r.kit.Write...)
 	r.spec.HostPorts = append(r.spec.HostPorts, r.kit.Ports...)
-	return nil
+	return r.provideToolchains(layout)
 }
 
 // withCredentials is the environment of a command that finds its own way to
@@ -199,6 +199,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 func (r *run) conclude(entry auditlog.Record, failure error) Result {
 	found := r.output.close()
 	refusals := r.refusals()
+	r.notes = append(r.notes, r.explainToolchains(refusals)...)
 	outcome := auditlog.Outcome{
 		Tier:       string(r.outcome.Tier),
 		DurationMS: r.took.Milliseconds(),

@@ -37,6 +37,8 @@ func settingLines(text string) iter.Seq[line] {
 				l.heading = true
 			case key != "":
 				l.key, l.value, open = key, value, key
+			case raw[0] != ' ' && raw[0] != '\t' && isSwitch(body):
+				l.key, l.value, open = body, "", body
 			case raw[0] == ' ' || raw[0] == '\t' || raw[0] == '-':
 				l.key, l.value = open, body
 			}
@@ -45,6 +47,12 @@ func settingLines(text string) iter.Seq[line] {
 			}
 		}
 	}
+}
+
+// isSwitch reports whether a line is a key alone, which npm takes for true. A stray token has digits or capitals.
+func isSwitch(body string) bool {
+	return body[0] != '-' && strings.Trim(body, "abcdefghijklmnopqrstuvwxyz-") == "" &&
+		(strings.Contains(body, "-") || len(body) < 12)
 }
 
 // splitSetting reads `key = value`, `key: value` and Yarn's `key value`.

@@ -43,6 +43,13 @@ type Set struct {
 	// PrivateLinks maps files in those to the user's settings.
 	PrivateCaches, PrivateLinks []Pair
 
+	// Devices holds globs of the device nodes that project code may use.
+	Devices        []string
+	Homes          []Home
+	Pins           []Pin
+	Hints          []Hint
+	HookInstallers []HookInstaller
+
 	Settings    []Settings
 	Stores      []Store
 	Registries  []Registry

@@ -117,6 +117,7 @@ func (r *reader) tool(table *tomldoc.Value) {
 	}
 	t.pathKeys(keys)
 	t.variableKeys(keys)
+	t.toolchainKeys(keys)
 	keys["settings"] = r.tables("tool.settings", t.settings)
 	keys["store"] = r.tables("tool.store", t.store)
 	keys["registry"] = r.tables("tool.registry", t.registry)

@@ -1,0 +1,40 @@
+package tools
+
+// A Home is a tool's folder that project code must write, and that the user's own runs of the tool must not
+// see. Each workspace has one, named Name, to which Variables lead the tool.
+type Home struct {
+	Name, Program string
+	// Variables are set. In their values, {} stands for the folder and $NAME for the variable's own old value.
+	Variables []Pair
+	// Defaults are paths for variables that are not set, where the tool should go on using the user's folders.
+	Defaults []Pair
+	// Links are globs, and Copies files, that are taken over from the user's folder From.
+	From          string
+	Links, Copies []string
+}
+
+// A Pin is a project's choice of a tool's version, which the tool downloads when it first needs it.
+type Pin struct {
+	Name     string
+	Programs []string
+	// The one group of Pattern finds the version in File, which lies in the command's folder or above.
+	File, Pattern string
+	// Installed holds globs that match if the user has the version, for which {} stands.
+	Installed []string
+	// The download needs Registry, or Hosts. It is led to a folder of the workspace's by the variable Private.
+	Registry, Private string
+	Hosts             []string
+}
+
+// A Hint is added to the notes of a command that was refused one of Paths or Hosts.
+type Hint struct {
+	Paths, Hosts []string
+	Text         string
+}
+
+// A HookInstaller is a program that a package's scripts run to set up git's hooks.
+type HookInstaller struct {
+	Name string
+	// Line, if set, runs an installer that needs no script, since it runs itself as it is installed.
+	Line string
+}
