@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shebang"
+	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/pathguard"
 	"github.com/gatekeeper/gatekeeper/shellparse"
 )
@@ -39,6 +41,10 @@ func (a *analysis) load(file string) (string, error) {
 	}
 	switch a.site.Paths.Zone(file) {
 	case effect.Workspace, effect.Temp, effect.Protected, effect.Writable, effect.Readable:
+	case effect.System:
+		if !a.isSkillScript(file) {
+			return "", errNoText
+		}
 	default:
 		// Nothing else is read, since a reason may quote it.
 		return "", errNoText
@@ -57,6 +63,12 @@ func (a *analysis) load(file string) (string, error) {
 		return "", errors.New("reading it failed; check its permissions")
 	}
 	return a.counted(text)
+}
+
+// isSkillScript reports whether a file that all may read comes with an agent's skill or plugin. That is project code.
+func (a *analysis) isSkillScript(file string) bool {
+	return beneath.Is(file, a.site.Paths.Home()) && !a.specs.knows(path.Base(file)) &&
+		(strings.Contains(file, "/skills/") || strings.Contains(file, "/plugins/") && strings.Contains(file, "/scripts/"))
 }
 
 func (a *analysis) counted(text string) (string, error) {

@@ -207,7 +207,7 @@ func isBuiltin(name string) bool {
 func (in *invocation) identifyFile(first word) (program string, ok bool) {
 	base := path.Base(first.Text)
 	file, resolved := in.resolve(first, true)
-	if resolved && in.site.Paths.Zone(file) == effect.System {
+	if resolved && in.site.Paths.Zone(file) == effect.System && !in.isSkillScript(file) {
 		// Programs such as busybox act by the name that they are called, unless the link is the project's.
 		if named, _ := in.resolve(first, false); in.site.Paths.Zone(named) != effect.System && in.specs.knows(path.Base(file)) {
 			base = path.Base(file)

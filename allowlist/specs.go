@@ -26,7 +26,7 @@ type Specs struct {
 // user's folders, which replace the programs that they describe. A folder that
 // doesn't exist is skipped. The user's specs are checked in full.
 func NewSpecs(builtin fs.FS, userDirs ...string) (*Specs, error) {
-	s := &Specs{programs: make(map[string][]*section, 1024), synonyms: make(map[string]string, 256)}
+	s := &Specs{programs: make(map[string][]*section, 2560), synonyms: make(map[string]string, 256)}
 	sections, err := indexBuiltin(builtin)
 	if err != nil {
 		return nil, err
