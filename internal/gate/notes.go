@@ -22,6 +22,8 @@ type refusal struct {
 	target string
 	// why is set where asking would not help.
 	why string
+	// guessed is set where only an error message tells of it.
+	guessed bool
 }
 
 func (r refusal) String() string {
@@ -65,8 +67,11 @@ func (r *run) refusals() (all []refusal) {
 			all = append(all, next)
 		}
 	}
-	for _, stopped := range r.outcome.Refusals {
-		next := refusal{kind: stopped.Kind, target: stopped.Target}
+	for i, stopped := range r.outcome.Refusals {
+		next := refusal{kind: stopped.Kind, target: stopped.Target, guessed: i >= len(r.outcome.Refusals)-r.outcome.Guesses}
+		if next.guessed && !r.isBelieved(stopped) {
+			continue
+		}
 		if stopped.Kind == sandbox.RefusedHost {
 			next.why = "the program doesn't use the proxy that HTTPS_PROXY names, which is the only way out"
 		}
@@ -87,7 +92,8 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 		notes = append(notes, change.Message)
 	}
 	notes = append(notes, r.explainStandIns()...)
-	notes = append(notes, r.explainRefusals(refusals)...)
+	notes = append(notes, r.explainRefusals(slices.DeleteFunc(slices.Clone(refusals), r.isHarmless))...)
+	notes = append(notes, r.explainVariables(), r.explainView())
 	if r.kit != nil && r.outcome.ExitCode != 0 {
 		notes = append(notes, r.kit.Explain()...)
 	}
@@ -105,16 +111,25 @@ func (r *run) explain(refusals []refusal, found redact.Report) []string {
 // the policy doesn't deny outright.
 func (r *run) explainRefusals(refusals []refusal) (notes []string) {
 	extra, askable := r.ruling.request.Extra, false
-	for _, stopped := range refusals[:min(len(refusals), maxRefusals)] {
+	lasting := false
+	for i, stopped := range refusals {
 		if stopped.why == "" && r.ruling.denies(stopped.request(effect.Grant{})) {
 			stopped.why = "the policy denies that, so do without it"
 		}
+		note := fmt.Sprintf("the sandbox refused %s", stopped)
 		if stopped.why != "" {
-			notes = append(notes, fmt.Sprintf("the sandbox refused %s: %s", stopped, stopped.why))
-			continue
+			note += ": " + stopped.why
+		} else {
+			needed, first := r.remedy(stopped)
+			if first != "" {
+				note += ". Before you ask for it, make it with: " + first
+			}
+			extra, askable = needed.request(extra), true
+			lasting = lasting || stopped.guessed || stopped.kind == sandbox.RefusedHost || stopped.kind == sandbox.RefusedPort
 		}
-		notes = append(notes, fmt.Sprintf("the sandbox refused %s", stopped))
-		extra, askable = stopped.request(extra), true
+		if i < maxRefusals {
+			notes = append(notes, note)
+		}
 	}
 	if left := len(refusals) - maxRefusals; left > 0 {
 		notes = append(notes, fmt.Sprintf("the sandbox refused %d more, which `gatekeeper log --json` lists", left))
@@ -124,6 +139,9 @@ func (r *run) explainRefusals(refusals []refusal) (notes []string) {
 		if change.Undone && !slices.Contains(extra.Write, change.Path) && !r.ruling.denies(undone.request(effect.Grant{})) {
 			extra, askable = undone.request(extra), true
 		}
+	}
+	if lasting {
+		notes = append(notes, "the user can allow what this project needs for good with `gatekeeper setup`")
 	}
 	if askable {
 		notes = append(notes, "if the command needs that, ask for it with: "+r.ruling.requestLine(extra))

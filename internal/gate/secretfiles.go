@@ -60,6 +60,7 @@ func (r *run) coverSecrets() {
 	plan, effects := &r.spec.Plan, r.ruling.Line.Effects
 	var access dotenv.Access
 	if slices.ContainsFunc(effects, runsCode) {
+		access.Substitute = r.kit.Substitute
 		access.Real = func(name string) bool {
 			return slices.ContainsFunc(r.ruling.Policy.Env.Dotenv, func(pattern string) bool {
 				matches, _ := path.Match(pattern, name)
@@ -193,6 +194,9 @@ func (r *run) withheld() (all []string) {
 				all = append(all, entry)
 			}
 		}
+	}
+	for _, name := range r.missedVariables() {
+		all = append(all, "env "+name)
 	}
 	return all
 }

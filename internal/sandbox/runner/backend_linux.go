@@ -23,4 +23,16 @@ func Listening(port int) bool {
 	return port != 0 && slices.ContainsFunc(listeners, func(l procfs.TCPListener) bool { return !l.OnDevice })
 }
 
+// ListeningPorts lists all such ports, in order.
+func ListeningPorts() (ports []int) {
+	listeners, _ := procfs.TCPListeners(0)
+	for _, listener := range listeners {
+		if !listener.OnDevice {
+			ports = append(ports, listener.Port)
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
+}
+
 func newBackend(options sandbox.Options) sandbox.Backend { return linux.New(options) }

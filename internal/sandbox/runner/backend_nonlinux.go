@@ -16,4 +16,7 @@ func Contained() bool { return false }
 // Listening is false here, where no sandbox would refuse the connection.
 func Listening(int) bool { return false }
 
+// ListeningPorts is only asked where there is a sandbox.
+func ListeningPorts() []int { return nil }
+
 func newBackend(sandbox.Options) sandbox.Backend { return unconfined.New() }
