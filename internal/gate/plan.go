@@ -3,6 +3,7 @@ package gate
 import (
 	"io/fs"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,13 @@ func (r *run) command() sandbox.Command {
 	if ruling.Policy.Sandbox.Tier == string(sandbox.Full) {
 		plan.Tier = sandbox.Full
 	}
+	var resolver func(net.PacketConn)
+	// Other lines have no use for names, and are spared the mount.
+	if grant := ruling.exact.Grant; grant.Caches || len(grant.Hosts)+len(grant.Credentials) > 0 {
+		resolver = func(conn net.PacketConn) { r.kit.ServeNames(conn) }
+	}
 	return sandbox.Command{
+		Resolver:  resolver,
 		Plan:      plan,
 		Stdin:     launch.Stdin,
 		Stdout:    r.output.stdout,

@@ -39,11 +39,15 @@ type Command struct {
 	// Proxy, if set, is called before the command starts, with a loopback
 	// listener that only this command and its jobs can reach. It starts serving,
 	// and returns variables to add to Env. The listener is closed when the last
-	// process has ended. An Unconfined command has no proxy.
+	// process has ended. A connection to another machine's address becomes a CONNECT
+	// request to it. An Unconfined command has no proxy.
 	Proxy func(net.Listener) (env []string)
 	// AskPort, if set, is called when the command connects to a service of the machine
 	// that is not among HostPorts. The connection waits, and goes through on true.
 	AskPort func(port int) bool
+	// Resolver, if set along with Proxy, is handed a socket on which the command's DNS
+	// queries arrive, where the back end can arrange that. It starts serving.
+	Resolver func(net.PacketConn)
 	// Queued, if set, is called once if the command has to wait its turn.
 	Queued func(reason string)
 	// Starting, if set, is called just before a confined command starts. Its

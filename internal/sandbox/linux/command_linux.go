@@ -21,6 +21,9 @@ const (
 	stragglerGrace = 50 * time.Millisecond
 	// termGrace lets a command that has timed out remove its lock files.
 	termGrace = 500 * time.Millisecond
+
+	noLookupsNote = "A program tried to look up a name by itself, which this command's sandbox can't answer. " +
+		"It reaches a granted host only through the proxy that HTTPS_PROXY names, or by its address."
 )
 
 // A command is one Command from its arrival until its last process has ended.
@@ -53,6 +56,7 @@ type command struct {
 	patrolling sync.WaitGroup
 	published  map[int][]net.Listener
 
+	lookedUp  atomic.Bool // it asked a DNS server that it can't reach
 	jobID     atomic.Int64
 	detached  bool // Run has left the rest to a goroutine
 	jobOutput sharedWriter
@@ -99,7 +103,9 @@ func (c *command) listen(conn *wire.Conn) {
 		case wire.Relay:
 			c.relayHostPort(m.Files[0], m.Number)
 		case wire.Refused:
-			if secret, isStandIn := standInObjects(&c.launch)[m.Text]; isStandIn {
+			if m.Number == wire.RefusedLookup {
+				c.lookedUp.Store(true)
+			} else if secret, isStandIn := standInObjects(&c.launch)[m.Text]; isStandIn {
 				c.note("Git was kept from storing the stand-in for " + secret + ", which could later replace the real file.")
 			} else if refusal, ok := brokerRefusal(m); ok {
 				c.update(func(r *sandbox.Result) { addRefusals(r, refusal) })
@@ -270,6 +276,9 @@ func (c *command) explain(result *sandbox.Result, tail []byte, timedOut bool) {
 	result.SetStatus(syscall.WaitStatus(c.exit.Number))
 	if timedOut {
 		result.ExitCode, result.Exceeded = sandbox.ExitTimedOut, c.spec.Limits.TimedOut()
+	}
+	if c.lookedUp.Load() && result.ExitCode != 0 {
+		result.Notes = append(result.Notes, noLookupsNote)
 	}
 	lower := bytes.ToLower(tail)
 	if result.Exceeded == nil {

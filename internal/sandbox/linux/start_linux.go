@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +62,10 @@ func (c *command) start(ctx context.Context) error {
 	started, err := expect(conn, wire.Started)
 	if err != nil {
 		return fmt.Errorf("setting up the sandbox: %w", err)
+	}
+	if last := len(started.Files) - 1; started.Flag {
+		c.serveResolver(started.Files[last])
+		started.Files = started.Files[:last]
 	}
 	c.attach(conn, started.Files)
 	return nil
@@ -137,8 +143,18 @@ func (c *command) serveProxy(fd int) []string {
 		return nil // as inside an agent's own sandbox: the command then has no way out
 	}
 	c.atEnd(func() { _ = listener.Close() })
-	c.launch.Proxy = true
+	c.launch.Proxy, c.launch.Resolver = true, c.spec.Resolver != nil
 	return c.spec.Proxy(listener)
+}
+
+// serveResolver takes over the descriptor.
+func (c *command) serveResolver(fd int) {
+	file := os.NewFile(uintptr(fd), "resolver")
+	defer file.Close()
+	if conn, err := net.FilePacketConn(file); err == nil {
+		c.atEnd(func() { _ = conn.Close() })
+		c.spec.Resolver(conn)
+	}
 }
 
 // attach takes over what the warden sent back, and starts looking after the command.

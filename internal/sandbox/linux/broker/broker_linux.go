@@ -35,6 +35,9 @@ type Broker struct {
 	Ports map[int]int
 	// Knock, if set, may wait for a person to admit another port. It returns the port that serves it, or 0.
 	Knock func(port int) int
+	// Proxy is the port of the command's proxy, or zero. Resolves says that its DNS queries are answered.
+	Proxy    int
+	Resolves bool
 	// Sockets are the files of the Unix sockets that were granted.
 	Sockets []FileID
 	// Launch has the command's paths.

@@ -29,7 +29,7 @@ func TestAnotherMachineIsRefusedOnAGrantedPort(t *testing.T) {
 	b := &Broker{Ports: map[int]int{80: 80}, Refused: func(kind int, _ string) { reported = append(reported, kind) }}
 	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_DGRAM} {
 		address := []byte{2: 0, 3: 80, 4: 192, 5: 0, 6: 2, 7: 1, 15: 0}
-		if err := b.connectInet(socket{fd: -1, kind: kind}, address, address[4:8]); !errors.Is(err, unix.ENETUNREACH) {
+		if err := b.connectInet(nil, socket{fd: -1, kind: kind}, address, address[4:8]); !errors.Is(err, unix.ENETUNREACH) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -78,9 +78,9 @@ func (b *Broker) connect(c *call) (int, error) {
 	case family == unix.AF_UNIX && s.family == unix.AF_UNIX:
 		err = b.connectUnix(c, s, address)
 	case family == unix.AF_INET && len(address) >= unix.SizeofSockaddrInet4:
-		err = b.connectInet(s, address, address[4:8])
+		err = b.connectInet(c, s, address, address[4:8])
 	case family == unix.AF_INET6 && len(address) >= unix.SizeofSockaddrInet6-4:
-		err = b.connectInet(s, address, address[8:24])
+		err = b.connectInet(c, s, address, address[8:24])
 	default:
 		err = unix.EAFNOSUPPORT
 	}
@@ -101,9 +101,14 @@ func isLocal(host []byte) bool {
 	return significant == "" || len(text) == 4 && text[0] == 127 || len(text) == 16 && significant == "\x01"
 }
 
-func (b *Broker) connectInet(s socket, address, host []byte) error {
+func (b *Broker) connectInet(c *call, s socket, address, host []byte) error {
 	port := int(binary.BigEndian.Uint16(address[2:]))
+	if port == dnsPort && s.kind == unix.SOCK_DGRAM && !b.Resolves {
+		b.Refused(wire.RefusedLookup, "DNS")
+	}
 	switch {
+	case !isLocal(host) && s.kind == unix.SOCK_STREAM && b.Proxy != 0:
+		return b.tunnel(c, s, host, port)
 	case !isLocal(host) && s.kind == unix.SOCK_STREAM:
 		b.Refused(wire.RefusedAddress, string(address[2:4])+string(host))
 		return unix.ENETUNREACH
@@ -121,10 +126,8 @@ func (b *Broker) connectInet(s socket, address, host []byte) error {
 	switch {
 	case own, granted && served == port:
 		return connectRaw(s.fd, address)
-	case granted && s.family == unix.AF_INET6:
-		return unix.Connect(s.fd, &unix.SockaddrInet6{Port: served, Addr: [16]byte{10: 0xff, 11: 0xff, 12: 127, 15: 1}})
 	case granted:
-		return unix.Connect(s.fd, &unix.SockaddrInet4{Port: served, Addr: [4]byte{127, 0, 0, 1}})
+		return connectLocal(s, served)
 	}
 	b.Refused(wire.RefusedPort, strconv.Itoa(port))
 	return unix.ECONNREFUSED

@@ -91,6 +91,12 @@ func (t *tree) start(l *wire.Launch, stdio []int) error {
 	if started.Files = append(started.Files, relays...); err != nil {
 		return err
 	}
+	if l.Resolver = l.Resolver && t.config.Namespaces && t.config.notify && !l.NoMounts; l.Resolver {
+		if fd := openResolver(l); fd >= 0 {
+			started.Files, started.Flag = append(started.Files, fd), true
+		}
+		l.Resolver = started.Flag
+	}
 	if err := t.fork(l, attributes); err != nil {
 		return err
 	}
@@ -170,6 +176,9 @@ func (t *tree) newBroker(l *wire.Launch) *broker.Broker {
 	}
 	if t.config.Alone {
 		b.CommandDepth = 1
+	}
+	if l.Proxy {
+		b.Proxy, b.Resolves = t.proxyPort, l.Resolver
 	}
 	for _, path := range l.Sockets {
 		var stat unix.Stat_t

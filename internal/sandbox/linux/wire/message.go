@@ -40,6 +40,7 @@ const (
 	RefusedPort
 	RefusedSocket
 	RefusedWrite
+	RefusedLookup // a DNS query that nothing here answers
 )
 
 // A Message is one unit of the protocol.
@@ -86,8 +87,9 @@ type Launch struct {
 	// Overlay holds pairs of a path and the content that the command sees there.
 	Overlay []string
 
-	Proxy     bool
-	HostPorts []int
+	// Resolver asks for a DNS socket, which comes last in Started's Files if its Flag is set.
+	Proxy, Resolver bool
+	HostPorts       []int
 	// ServedPorts has, for each of HostPorts, the port of the machine that gets its connections.
 	ServedPorts []int
 	Sockets     []string
@@ -134,7 +136,7 @@ func (m *Message) code(c *codec) {
 	l := &m.Launch
 	c.texts(&l.Bash, &l.Text, &l.Dir)
 	c.ints(&l.Umask, &l.Rows, &l.Cols, &l.CPUSeconds, &l.FileSize, &l.AddressSpace, &l.Processes, &l.Memory)
-	c.bools(&l.ReportDir, &l.Terminal, &l.TerminalInput, &l.Proxy, &l.Company, &l.Inspect, &l.GitConfig,
+	c.bools(&l.ReportDir, &l.Terminal, &l.TerminalInput, &l.Proxy, &l.Resolver, &l.Company, &l.Inspect, &l.GitConfig,
 		&l.NoLandlock, &l.NoSeccomp, &l.NoMounts)
 	lists(c, c.texts, &l.Env, &l.Read, &l.Write, &l.Hide, &l.Pin, &l.ReadOnly, &l.Mask, &l.MaskTexts, &l.Overlay, &l.Sockets)
 	lists(c, c.texts, &l.Replace, &l.Remove, &l.Protect, &l.Checkout, &l.Track)
