@@ -23,12 +23,13 @@ func (a Answer) Widened(home, workspace string) Answer {
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() || err != nil && !a.Below && looksLikeFile(dir, kind) {
 		dir = filepath.Dir(dir)
 	}
-	switch repo := gitrepo.Find(dir); {
+	writesSettings := kind == effect.Write && holdsSettings(dir, home)
+	switch repo, tree := gitrepo.Find(dir), projectOf(a.Target, home); {
 	case repo != nil && repo.WorkTree != "" && !isBroad(repo.WorkTree) && beneath.Is(a.Target, repo.WorkTree):
 		dir = repo.WorkTree
-	case projectOf(a.Target, home) != "" && !isBroad(projectOf(a.Target, home)):
-		dir = projectOf(a.Target, home)
-	case isBroad(dir), kind == effect.Write && dir != a.Target && holdsSettings(dir, home):
+	case tree != "" && !isBroad(tree) && !writesSettings:
+		dir = tree
+	case isBroad(dir), writesSettings && dir != a.Target:
 		if a.Below && isBroad(a.Target) {
 			a.Wide = "that folder holds much else"
 		}
