@@ -36,6 +36,10 @@ func TestRealWork(t *testing.T) {
 		os.Setenv("PATH", binaries+":"+os.Getenv("PATH"))
 		newProject(t, nil, nil).wantTier(v.Tier())
 		doAllWork(t)
+		// These depend on the grant alone, so each tier is tried once.
+		if v == sandboxtest.Root || v == sandboxtest.UserBasic {
+			tryLayoutsAndToolchains(t)
+		}
 	})
 }
 
@@ -67,6 +71,17 @@ func doAllWork(t *testing.T) {
 		"git": everydayGit, "signing": signedCommit, "http-remote": remoteOverHTTP, "ssh-remote": remoteOverSSH,
 		"refused-host": refusedHost, "job-and-proxy": jobAndLaterProxy, "own-bundle": ownBundle, "gh": gitHubCLI,
 		"logins-in-settings": loginsInSettings,
+	} {
+		t.Run(name, work)
+	}
+}
+
+func tryLayoutsAndToolchains(t *testing.T) {
+	for name, work := range map[string]func(*testing.T){
+		"git-elsewhere": gitFolderElsewhere, "git-foreign": foreignRepository, "git-includes": conditionalIncludes,
+		"git-partial": sparseAndPartialClone, "git-lfs": largeFiles, "git-husky": huskyHooks,
+		"tool-pin": pinnedPackageManager, "tool-sccache": compilerCacheServer, "tool-npmrc": bareNpmSwitch,
+		"tool-devices": deviceNodes,
 	} {
 		t.Run(name, work)
 	}
