@@ -101,16 +101,22 @@ func (s *site) lfsEffects(call gitCall) (effects []effect.Effect) {
 	return effects
 }
 
-// withLFSDirs lets git write the folder of Git LFS, whose filter keeps a copy of each file that git
-// looks at, also for `git status`.
-func (s *site) withLFSDirs(line effect.Line, write []string) []string {
+// withGitStores returns the grant's writable paths, with the folders that git fills even when it only reads:
+// Git LFS keeps a copy of each file that `git status` looks at, and a partial clone what it had to fetch.
+func (s *site) withGitStores(line effect.Line, grant effect.Grant) []string {
+	write := grant.Write
 	for _, call := range s.gitCalls(line) {
-		dir := call.repo.LFSDir(call.config)
-		if dir == "" || beneath.Any(dir, write) {
-			continue
+		stores := []string{call.repo.LFSDir(call.config)}
+		if len(grant.Hosts) > 0 && len(call.config.Promisors()) > 0 && lazyfetch.UseOf(call.command) == lazyfetch.Reads {
+			stores = append(stores, call.repo.PackDir())
 		}
-		if zone := s.paths.Classify(effect.Write, dir, false); zone == effect.Workspace || zone == effect.Cache {
-			write = append(slices.Clip(write), dir)
+		for _, dir := range stores {
+			if dir == "" || beneath.Any(dir, write) {
+				continue
+			}
+			if zone := s.paths.Classify(effect.Write, dir, false); zone == effect.Workspace || zone == effect.Cache {
+				write = append(slices.Clip(write), dir)
+			}
 		}
 	}
 	return write

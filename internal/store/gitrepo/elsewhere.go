@@ -116,6 +116,14 @@ func (r *Repo) LFSDir(config *Config) string {
 	return dir
 }
 
+// PackDir returns the resolved folder of the repository's packs, or "" if a link stands in its place.
+func (r *Repo) PackDir() string {
+	if dir := realPath(r.CommonDir, "objects") + "/pack"; realPath("/", dir) == dir {
+		return dir
+	}
+	return ""
+}
+
 // Promisors returns the remotes from which a partial clone fetches what it lacks.
 func (c *Config) Promisors() (remotes []string) {
 	for _, entry := range c.Entries() {

@@ -18,7 +18,13 @@ func pinnedPackageManager(t *testing.T) {
 	p.Write("~/package/package.json", `{"name": "pnpm", "version": "9.0.0", "bin": {"pnpm": "bin/pnpm.cjs"}}`)
 	p.Write("~/package/bin/pnpm.cjs", "console.log('the pinned pnpm')\n")
 	archive := p.Shell("tar -C ~ -cz package")
-	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, archive) }))
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ".tgz") {
+			fmt.Fprint(w, archive)
+		} else {
+			fmt.Fprintf(w, `{"dist": {"tarball": "http://%s/pnpm.tgz"}}`, r.Host)
+		}
+	}))
 	defer registry.Close()
 	p.Write("package.json", fmt.Sprintf(`{"packageManager": "pnpm@9.0.0+sha256.%x", "scripts": {"test": "true"}}`,
 		sha256.Sum256([]byte(archive))))
