@@ -24,7 +24,7 @@ const (
 // readingCalls are the paths that may be fetched, less their version and podman's /libpod.
 // GET alone proves nothing: it also exports files, attaches to a container and runs its health check.
 var readingCalls = sync.OnceValue(func() map[reply]*regexp.Regexp {
-	names := strings.NewReplacer("NAME", `\w[\w.-]*`, "IMAGE", `\w[\w.:@/-]*`)
+	names := strings.NewReplacer("NAME", `\w[\w.-]*`, "IMAGE", `\w[\w.:@/%-]*`)
 	oneOf := func(paths ...string) *regexp.Regexp {
 		return regexp.MustCompile(`^(/v\d[\w.-]*)?(/libpod)?/(` + names.Replace(strings.Join(paths, "|")) + `)$`)
 	}
@@ -32,7 +32,8 @@ var readingCalls = sync.OnceValue(func() map[reply]*regexp.Regexp {
 		text: oneOf("_ping", "containers/NAME/logs"),
 		documents: oneOf(
 			"version", "info", "events", "system/df",
-			"containers/(json|stats)", "containers/NAME/(json|top|stats|changes|exists)",
+			"containers/(json|stats)", "containers/NAME/(top|stats|changes|exists)",
+			"containers/IMAGE/json", // `inspect` tries each name as a container's first
 			"images/json", "images/IMAGE/(json|history|exists)",
 			"networks", "networks/NAME", "networks/NAME/(json|exists)",
 			"volumes", "volumes/NAME", "volumes/NAME/(json|exists)",
@@ -51,7 +52,8 @@ func judge(r *http.Request) reply {
 		return refused
 	}
 	for form, paths := range readingCalls() {
-		if paths.MatchString(r.URL.Path) {
+		// Docker routes by the decoded path, and podman by the encoded one.
+		if paths.MatchString(r.URL.Path) && paths.MatchString(r.URL.EscapedPath()) {
 			return form
 		}
 	}

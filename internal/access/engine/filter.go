@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 )
 
 // maxConnections bounds what one command can hold open. `compose logs -f` takes one for each container.
@@ -39,10 +40,15 @@ func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			r.Method, r.URL.Path))
 		return
 	}
+	if container, ok := strings.CutSuffix(r.URL.Path, "/logs"); ok && form == text {
+		f.learnSecretsOf(r.Context(), container)
+	}
 	// The engine sees a new request, made only of what was judged.
 	request := &http.Request{
 		Method: r.Method,
-		URL:    &url.URL{Scheme: "http", Host: "engine", Path: r.URL.Path, RawQuery: r.URL.Query().Encode()},
+		URL: &url.URL{
+			Scheme: "http", Host: "engine", Path: r.URL.Path, RawPath: r.URL.RawPath, RawQuery: r.URL.Query().Encode(),
+		},
 		Header: http.Header{"User-Agent": {r.UserAgent()}},
 	}
 	response, err := f.transport.RoundTrip(request.WithContext(r.Context()))
@@ -66,6 +72,15 @@ func (f *filter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		panic(http.ErrAbortHandler) // so that the client doesn't take a part for the whole
+	}
+}
+
+// learnSecretsOf inspects a container, as docker does before it reads a log, and podman doesn't.
+func (f *filter) learnSecretsOf(ctx context.Context, container string) {
+	request := &http.Request{URL: &url.URL{Scheme: "http", Host: "engine", Path: container + "/json"}, Header: http.Header{}}
+	if response, err := f.transport.RoundTrip(request.WithContext(ctx)); err == nil {
+		_ = f.copyDocuments(io.Discard, response.Body)
+		response.Body.Close()
 	}
 }
 

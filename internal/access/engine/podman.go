@@ -32,7 +32,9 @@ func newPodmanService(user *outside.User, socket string) *podmanService {
 
 // start has a shell end the service when its input closes, so that it can't outlive gatekeeper.
 func (s *podmanService) start() {
-	const script = `exec 3<&0; "$0" system service --time=0 "unix://$1" & service=$!
+	// Even an empty CONTAINER_HOST would make podman a client.
+	const script = `unset CONTAINER_HOST CONTAINER_CONNECTION; exec 3<&0
+		"$0" system service --time=0 "unix://$1" & service=$!
 		{ read -r _ <&3; kill $service; } >/dev/null 2>&1 & wait $service`
 	podman := s.user.Find("podman")
 	cmd := s.user.Command(context.Background(), "sh", "-c", script, podman, s.socket)
