@@ -4,6 +4,8 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/connstring"
 )
 
 // A finding is what is secret about one variable.
@@ -20,6 +22,10 @@ func inspect(name, value string) finding {
 		if !locatesSecret(name) && !strings.HasPrefix(value, "~/") && len(found.values) == 0 {
 			found.values = []string{value}
 		}
+	}
+	if len(found.values) == 0 {
+		found.values = connstring.Passwords(value)
+		found.whole = found.whole || len(found.values) > 0
 	}
 	return found
 }

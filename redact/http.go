@@ -121,6 +121,16 @@ func findURLPassword(s site) {
 	}
 }
 
+// findDSNPassword masks the password in user:password@tcp(host)/database.
+func findDSNPassword(s site) {
+	floor := max(0, s.at-nearby)
+	start := floor + skipBack(s.line[floor:], s.at-floor, func(c byte) bool { return isPrint(c) && !isQuote(c) })
+	user, secret, _ := bytes.Cut(s.line[start:s.at], []byte(":"))
+	if isChosenPassword(user[skipBack(user, len(user), isName):], secret) {
+		s.mask(s.at-len(secret), s.at, "url-password", byContext)
+	}
+}
+
 // isChosenPassword leaves out the pairs of manuals and of local defaults.
 func isChosenPassword(user, secret []byte) bool {
 	return len(secret) >= 4 && !bytes.Equal(user, secret) && !isStandIn(secret) && !all(secret[:min(len(secret), 6)], func(c byte) bool { return !isAlnum(c) })

@@ -75,6 +75,7 @@ func newFinders() []finder {
 		{[]string{"authorization", "bearer "}, findAuthorization},
 		{[]string{"cookie"}, findCookies},
 		{[]string{"://", `:\/\/`}, findURLPassword},
+		{[]string{"@tcp(", "@unix("}, findDSNPassword},
 		{[]string{"curl ", "mysql", "sshpass ", "redis-cli ", " login -"}, findSecretFlag},
 		{unlistedPrefixes, findUnlistedToken},
 		{encodedPrefixes, findEncodedToken},

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/connstring"
+	"github.com/gatekeeper/gatekeeper/internal/store/dotenv"
 )
 
 // SecretsIn returns the secret values, by name, in the content of a secret
@@ -14,10 +17,14 @@ import (
 //
 // Such files hold plain settings too, which must not be masked everywhere. So
 // a value counts if its name says so, if it looks generated, or if it is a URL
-// with a password.
+// or connection string with a password.
 func SecretsIn(content []byte) map[string]string {
 	found := fileSecrets{}
-	content = bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))
+	// Binary data can pass for UTF-16, but then has no assignment in it.
+	if text := dotenv.Text(content); bytes.IndexByte(content, 0) < 0 || strings.ContainsAny(text, "=:") {
+		content = []byte(text)
+	}
+	content = bytes.TrimSpace(content)
 	var document any
 	switch {
 	case bytes.IndexByte(content, 0) >= 0:
@@ -29,6 +36,11 @@ func SecretsIn(content []byte) map[string]string {
 		found.add("secret", string(content))
 	default:
 		found.addLines(string(content))
+		for _, variable := range dotenv.Parse(content).Variables {
+			for _, value := range variable.Readings() {
+				found.add(variable.Name, strings.TrimLeft(value, `"'`)) // a quote that is never closed
+			}
+		}
 	}
 	return found
 }
@@ -46,6 +58,7 @@ func (f fileSecrets) add(name, value string) {
 	secrecy := secrecyOf([]byte(name))
 	_, authority, isURL := strings.Cut(value, "://")
 	switch {
+	case slices.ContainsFunc(connstring.Passwords(value), func(password string) bool { return !isCommon([]byte(password)) }):
 	case isCommon(text):
 		return
 	case isURL:

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/connstring"
 )
 
 const (
@@ -75,20 +77,9 @@ func (x *valueIndex) addValue(kind, value string, seen map[string]bool) {
 	value = strings.TrimSpace(value)
 	parts := partsOf(value)
 	for _, part := range parts {
-		if !strings.ContainsAny(part, "\r\n\x00") {
-			add(part, false)
-		}
-		query := url.QueryEscape(part)
-		percent := strings.ReplaceAll(query, "+", "%20")
-		for _, text := range [...]string{query, percent, lowerEscapes(percent), strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(part)} {
-			add(text, false)
-		}
-		if !all([]byte(part), isName) {
-			quoted, _ := json.Marshal(part)
-			add(string(quoted[1:len(quoted)-1]), false)
-			if !strings.ContainsAny(part, "\r\n\x00") {
-				add(strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(part), false)
-				add(strings.ReplaceAll(part, "/", `\/`), false)
+		for _, text := range spellings(part) {
+			if !strings.ContainsAny(text, "\r\n\x00") {
+				add(text, false)
 			}
 		}
 		add(hex.EncodeToString([]byte(part)), true)
@@ -101,9 +92,9 @@ func (x *valueIndex) addValue(kind, value string, seen map[string]bool) {
 }
 
 // partsOf returns what is worth masking of a value: itself, the password of a
-// URL, the secret fields of JSON, and the lines of a key.
+// URL or connection string, the secret fields of JSON, and the lines of a key.
 func partsOf(value string) []string {
-	parts := []string{value}
+	parts := append([]string{value}, connstring.Passwords(value)...)
 	if scheme, rest, isURL := strings.Cut(value, "://"); isURL && all([]byte(scheme), isToken) {
 		if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 			_, secret, _ := strings.Cut(rest[:at], ":")
@@ -142,16 +133,6 @@ func isCommon(value []byte) bool {
 func base64Of(value string, alignment int) string {
 	data := append(make([]byte, alignment, alignment+len(value)), value...)
 	return base64.RawStdEncoding.EncodeToString(data)[(alignment*8+5)/6 : len(data)*8/6]
-}
-
-func lowerEscapes(escaped string) string {
-	text := []byte(escaped)
-	for i := range text {
-		if isUpper(text[i]) && (byteAt(text, i-1) == '%' || byteAt(text, i-2) == '%') {
-			text[i] |= 0x20
-		}
-	}
-	return string(text)
 }
 
 func (s *scanner) findValues(to int) {
