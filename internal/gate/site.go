@@ -23,6 +23,7 @@ type site struct {
 	// env is scrubbed, and redactor masks the secrets that were taken out of it.
 	env      []string
 	redactor *redact.Redactor
+	known    *knownSecrets
 	// ownPorts is nil where the machine is only supposed, so that nobody listens on it.
 	ownPorts func() []int
 }
@@ -32,6 +33,7 @@ type siteKey struct{ workspace, env string }
 type siteSlot struct {
 	current  atomic.Pointer[site]
 	building sync.Mutex
+	known    knownSecrets
 }
 
 // locate resolves the request's directory, and finds its workspace and policy.
@@ -64,6 +66,7 @@ func (g *Gate) locate(request Request) (*Ruling, error) {
 	if err != nil {
 		return nil, err
 	}
+	site = g.withSecretFiles(site, request)
 	return &Ruling{Workspace: workspace, Policy: policy.Policy, Warning: warning, request: request, site: site}, nil
 }
 
@@ -114,7 +117,10 @@ func (g *Gate) site(env []string, dirs locations.Dirs, workspace string, policy 
 		return nil, err
 	}
 	kept, secrets := envscrub.Scrub(env, policy.Env.Pass)
-	built := &site{dirs: dirs, policy: policy, paths: paths, env: kept, redactor: policy.redactor.With(secrets)}
+	built := &site{
+		dirs: dirs, policy: policy, paths: paths, env: kept, redactor: policy.redactor.With(secrets),
+		known: &slot.known,
+	}
 	built.ownPorts = func() []int { return g.ownPorts(dirs.Socket, workspace) }
 	slot.current.Store(built)
 	return built, nil
