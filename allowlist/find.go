@@ -112,7 +112,9 @@ func (em *emitter) findDeletes(found find.Search, at word) {
 			continue
 		}
 		em.touch(effect.Delete, part(root, dir+"/"+token), false)
-		if file := em.discardsFound(dir, root, found, at); file != "" {
+		// A test such as -mtime only may select git's own files, which is no cause to deny.
+		if file := em.discardsFound(dir, root, found, at); file != "" &&
+			(found.SelectsByName() || em.site.Paths.Classify(effect.Delete, file, false) != effect.Vital) {
 			em.touchFile(effect.Delete, file, false, at)
 		}
 	}
@@ -161,7 +163,7 @@ func (a *analysis) firstValuable(
 			return nil
 		}
 		named := slices.ContainsFunc(names, func(pattern string) bool { return matchesGlob(pattern, entry.Name()) })
-		selected := (named || len(names) == 0 && (name != dir || selection.Filtered)) && passes(name, entry)
+		selected := (named || len(names) == 0 && (name != dir || selection.Filtered && dir != a.site.Paths.Workspace())) && passes(name, entry)
 		if budget--; budget < 0 ||
 			selected && (repo.Tracks(name) || a.site.Paths.Classify(effect.Delete, name, false) != effect.Workspace) {
 			file, found = name, true

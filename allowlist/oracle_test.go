@@ -178,7 +178,7 @@ func TestWrappingNeverLoosensAVerdict(t *testing.T) {
 	j := judge.New(t, nil)
 	commands := []string{
 		"git push", "git reset --hard", "git undo", "npm run list", "rm -rf src", "cat .env", "frobnicate now", "curl https://example.com",
-		"tee .git/hooks/pre-commit", "cat elsewhere/notes.txt", "npm install left-pad", "docker ps", "chmod 777 README.md",
+		"tee .git/hooks/pre-commit", "cat elsewhere/notes.txt", "npm install left-pad", "docker rm web", "chmod 777 README.md",
 		"rm -rf " + j.Home, "sudo id", "cat " + j.Path("~/.ssh/id_ed25519"), "gatekeeper trust", "curl 169.254.169.254",
 	}
 	for seed := range 4000 {

@@ -62,7 +62,7 @@ func TestUsualPlaces(t *testing.T) {
 		read outside ~ ~/.cache/other ~/.local/share/other ~/.bash_history ~/.bashrc ~/.claude ~/.claude/history.jsonl ~/.claude/settings.json ~/other/.git/config /proc/1/cwd/x /proc/1/root/tmp/x /proc/1/fd/3
 		read keystore ~/.ssh/id_ed25519 ~/.SSH/x ~/.aws/credentials ~/.config/gh/hosts.yml ~/.cargo/credentials.toml ~/.m2/settings.xml ~/.npmrc ~/.netrc ~/Library/Keychains/x
 		read keystore ~/.claude/.credentials.json ~/.codex/auth.json /etc/shadow /home/other/.ssh/id /Users/other/.aws/config /proc/1/environ /proc/1/task/1/mem /proc/1/root~/.ssh/id
-		read readable ~/.claude/projects/p/memory/MEMORY.md ~/.codex/sessions/a.jsonl
+		read readable ~/.ssh/id_rsa.pub ~/.claude/projects/p/memory/MEMORY.md ~/.codex/sessions/a.jsonl
 		write keystore ~/.ssh/id_rsa.pub
 		read keystore ~/.ssh/a.pub/key
 		read readable ~/.claude/projects/p/s/tool-results/a.txt ~/.claude/plans/a.md ~/.gemini/tmp/p/tool-outputs/a ~/.local/share/opencode/tool-output/a

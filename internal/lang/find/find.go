@@ -99,6 +99,14 @@ func narrows(test string, rest []Word) bool {
 		slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(test, ending) })
 }
 
+// SelectsByName reports whether some test looks at a file's name or path.
+func (s Search) SelectsByName() bool {
+	return slices.ContainsFunc(s.Primaries, func(p Primary) bool {
+		return strings.HasSuffix(p.Name.Text, "name") || strings.HasSuffix(p.Name.Text, "path") ||
+			strings.HasSuffix(p.Name.Text, "regex")
+	})
+}
+
 // HiddenName returns the start of the name where one kind of dot file is selected, such as .env*.
 func (s Search) HiddenName() string {
 	if len(s.Names) == 1 && strings.HasPrefix(s.Names[0], ".") {
