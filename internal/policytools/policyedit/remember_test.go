@@ -76,6 +76,8 @@ func TestAlwaysCoversItsLikeAndNoMore(t *testing.T) {
 			"gh api -X DELETE repos/a/b/pulls/comments/7 ## gh api repos/a/c/pulls/1/comments -f body=x ## " +
 				"gh api repos/a/b/keys -f key=x ## gh api repos/a/b/pulls/../keys -f key=x"},
 		{"house logs web --since 1h", "house status", "barn logs ## house ~/notes.md ## docker stop a; house logs"},
+		{"bd dolt push", "bd dolt pull", "bd purge"},
+		{"vault status", "", "vault kv get secret/a"},
 		{"cat ~/lib/a/b.go", "git -C ~/lib log ## grep -r x ~/lib",
 			"rm ~/lib/a/b.go ## touch ~/lib/c ## cat ~/lib/.env ## cat ~/library/a"},
 		{"cat ~/Downloads/a.pdf", "ls -l ~/Downloads/a.pdf", "cat ~/Downloads/b.pdf"},

@@ -61,11 +61,16 @@ func (q Question) Answer() (Answer, bool) {
 			a.Target = short(q.Target)
 		}
 	case effect.UnknownWord:
-		q.name(&a, Acting)
-		if strings.HasPrefix(q.Target, "-") {
-			q.name(&a, Named)
-		}
 		a.Target, a.Does, a.Uncontained = short(q.Target), brief(q.Detail), !q.Contained
+		switch {
+		case strings.HasPrefix(q.Target, "-"):
+			q.name(&a, Named)
+		case q.likeUnknownProgram():
+			q.name(&a, Named)
+			a.Target = ""
+		default:
+			q.name(&a, Acting)
+		}
 	case effect.Install:
 		q.installAnswer(&a)
 	case CodeWithAccess:
@@ -78,8 +83,9 @@ func (q Question) Answer() (Answer, bool) {
 			a.Wide = "no sandbox holds it"
 		}
 	case effect.Remote, effect.Discard, effect.Permissions, effect.Registry, effect.Credential, effect.GitConfig:
-		if shared := q.name(&a, Acting); !shared || q.Target != "" {
-			a.Target, a.Does = short(q.Target), brief(q.Detail)
+		a.Target, a.Does = short(q.Target), brief(q.Detail)
+		if shared := q.name(&a, Acting); shared && q.Kind == effect.Discard && q.Target == "" {
+			a.Does = "throws work away"
 		}
 	case AskRule:
 		q.name(&a, Unguarded)
@@ -97,6 +103,19 @@ func (q Question) Answer() (Answer, bool) {
 	}
 	a.Access = a.Access && q.Rule == ""
 	return a, true
+}
+
+// likeUnknownProgram reports whether the question is about a subcommand that the spec can't bound, of
+// a program that is contained, lent nothing and not in gists.toml. It can then do no more than one with no spec.
+func (q Question) likeUnknownProgram() bool {
+	c := q.Command
+	if c == nil || len(c.Name) == 0 || !q.Contained || !isVerb(effect.Argument{Text: q.Target}) {
+		return false
+	}
+	r := read(c, Acting)
+	return r.name == nil && !r.isFinal() && !slices.ContainsFunc(q.Line.Effects, func(e effect.Effect) bool {
+		return e.Command == c && (e.Kind == effect.Credential || e.Kind == effect.Connect && e.Zone != effect.Loopback)
+	})
 }
 
 // name sets who the answer is for: the question's command or, if it has none, all those of the line.

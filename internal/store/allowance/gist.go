@@ -157,24 +157,29 @@ func (r reading) verbs() (count int) {
 	return count
 }
 
+// isFinal reports whether one of the command's verbs is such as delete.
+func (r reading) isFinal() bool {
+	final := func(word string) bool {
+		verb, _, _ := strings.Cut(strings.ToLower(word), "-")
+		return slices.Contains(r.file.final, verb)
+	}
+	return !r.namesFinal(final) && (slices.ContainsFunc(r.command.Name, final) ||
+		slices.ContainsFunc(r.operands[:r.verbs()], func(a effect.Argument) bool { return final(a.Text) }))
+}
+
 // objects returns the words for the operands after the verbs.
 func (r reading) objects(verbs int) (words []string) {
 	keep := r.keep - max(len(r.command.Name)-len(r.name), 0)
 	if r.keep < 0 && verbs == 0 {
 		keep = 1
 	}
-	isFinal := func(word string) bool {
-		verb, _, _ := strings.Cut(strings.ToLower(word), "-")
-		return slices.Contains(r.file.final, verb)
-	}
-	final := slices.ContainsFunc(r.command.Name, isFinal) ||
-		slices.ContainsFunc(r.operands[:verbs], func(a effect.Argument) bool { return isFinal(a.Text) })
+	final := r.isFinal()
 	var rest []string
 	for i, operand := range r.operands[verbs:] {
 		// Of a refspec or a mapping, what counts is where it leads.
 		to := operand.Text[strings.LastIndex(operand.Text, ":")+1:]
 		switch server, isURL := serverOf(operand.Text); {
-		case r.depth == Whole || final && !r.namesFinal(isFinal):
+		case r.depth == Whole || final:
 			words = append(words, spell(operand))
 		case r.inner && i >= keep:
 		case isURL && !operand.Unknown && r.others == "":
