@@ -127,7 +127,7 @@ func (r *Ruling) awaitDialog() error {
 		return err
 	}
 	// A run inside the agent's own sandbox can't write the store, so the call's receipt serves a command too.
-	receipts := slices.DeleteFunc([]string{r.Ticket, r.request.receipt()}, func(receipt string) bool { return receipt == "" })
+	receipts := slices.DeleteFunc([]string{r.Ticket, r.request.receipt()}, func(text string) bool { return text == "" })
 	if len(receipts) == 0 {
 		request.Lasting = nil
 	}

@@ -129,7 +129,8 @@ func CarryOver(out io.Writer, g *gate.Gate, here policies.Sources, agents []stri
 	for _, agent := range agents {
 		idle, err := IdleRules(here, agentrules.Agent(agent), true)
 		if err != nil {
-			fmt.Fprintf(out, "%s: note: not all of its rules could be compared: %s\n", agent, gate.Sanitize(here.Env, err.Error()))
+			fmt.Fprintf(out, "%s: note: not all of its rules could be compared: %s\n",
+				agent, gate.Sanitize(here.Env, err.Error()))
 		}
 		if len(idle) > 0 {
 			fmt.Fprintf(out, "%s: under gatekeeper these settings of its own have no effect:\n", agent)

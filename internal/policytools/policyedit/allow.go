@@ -82,7 +82,8 @@ func objection(trial *gate.Trial, a allowance.Allowance) error {
 	var e effect.Effect
 	switch a.Kind {
 	case allowance.Read, allowance.Write:
-		e = effect.Effect{Kind: effect.Kind(a.Kind), Target: a.Value, Zone: trial.Paths.Classify(effect.Kind(a.Kind), a.Value, false)}
+		kind := effect.Kind(a.Kind)
+		e = effect.Effect{Kind: kind, Target: a.Value, Zone: trial.Paths.Classify(kind, a.Value, false)}
 	case allowance.Host:
 		e = gate.ConnectTo(a.Value)
 	default:
@@ -90,7 +91,8 @@ func objection(trial *gate.Trial, a allowance.Allowance) error {
 	}
 	// Where nobody can be asked, an ask is reported as a denial too.
 	closed := slices.Contains([]effect.Zone{effect.Keystore, effect.Control, effect.Device, effect.LinkLocal}, e.Zone)
-	if decision := trial.Effect(e, true); decision.Verdict == effect.Deny && (closed || !trial.Policy.Approvals.AskMeansDeny) {
+	decision := trial.Effect(e, true)
+	if decision.Verdict == effect.Deny && (closed || !trial.Policy.Approvals.AskMeansDeny) {
 		reason := decision.Reasons[0]
 		return fmt.Errorf("the policy denies that: %s (%s:%d)", reason.Message, reason.File, reason.Line)
 	}
@@ -107,7 +109,8 @@ func Allowances(env []string) (live []allowance.Allowance, err error) {
 	if err != nil && (dirs.UserPolicyNamed || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}
-	_, live, err = without(dirs.UserPolicy, Append(text, ""), func(a allowance.Allowance) bool { return !a.Expired(time.Now()) })
+	isLive := func(a allowance.Allowance) bool { return !a.Expired(time.Now()) }
+	_, live, err = without(dirs.UserPolicy, Append(text, ""), isLive)
 	return live, err
 }
 

@@ -93,6 +93,8 @@ func TestAlwaysCoversItsLikeAndNoMore(t *testing.T) {
 		{"docker compose up -d", "docker compose -f dev.yml up --build db",
 			"docker compose -f /tmp/x.yml up ## docker compose down ## DOCKER_HOST=tcp://far docker compose up ## " +
 				"docker compose up; npm test"},
+		{"docker compose up -d && docker compose ps", "docker compose up; docker compose ps -a",
+			"docker compose up; DOCKER_HOST=tcp://far docker compose ps"},
 		{"PORT=1 docker compose up", "PORT=2 docker compose up -d", "PORT=1 DOCKER_CONFIG=. docker compose up"},
 		{"docker exec -it -u app web sh -c 'ls /'", "docker exec web cat /etc/hosts",
 			"docker exec db ls ## docker exec -u web db ls ## docker exec --privileged web ls"},

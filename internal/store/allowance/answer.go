@@ -87,6 +87,7 @@ func (q Question) Answer() (Answer, bool) {
 		if shared := q.name(&a, Acting); shared && q.Kind == effect.Discard && q.Target == "" {
 			a.Does = "throws work away"
 		}
+		a.Uncontained = q.Kind == effect.Credential && !q.Contained
 	case AskRule:
 		q.name(&a, Unguarded)
 		a.Does = brief(q.Detail)
@@ -230,7 +231,8 @@ func (q Question) installAnswer(a *Answer) {
 // withoutVersion leaves alone what names another source, as in lodash@npm:other.
 func withoutVersion(spec string) string {
 	at := strings.IndexAny(spec[min(1, len(spec)):], "@=<>~") + 1
-	if at == 0 || strings.ContainsAny(spec[at:], ":/$`") || strings.HasSuffix(spec, "gz") || strings.HasPrefix(spec[at+1:], ".") {
+	if at == 0 || strings.ContainsAny(spec[at:], ":/$`") ||
+		strings.HasSuffix(spec, "gz") || strings.HasPrefix(spec[at+1:], ".") {
 		return spec
 	}
 	return spec[:at]

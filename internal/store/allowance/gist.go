@@ -269,8 +269,8 @@ func spell(a effect.Argument) string { return short(asWritten(a)) }
 
 // short puts a digest in place of text that would not fit on a line of a policy.
 func short(text string) string {
-	unprintable := strings.ContainsFunc(text, func(c rune) bool { return !unicode.IsPrint(c) || c == unicode.ReplacementChar })
-	if len(text) <= maxWord && !unprintable {
+	unprintable := func(c rune) bool { return !unicode.IsPrint(c) || c == unicode.ReplacementChar }
+	if len(text) <= maxWord && !strings.ContainsFunc(text, unprintable) {
 		return text
 	}
 	sum := sha256.Sum256([]byte(text))
