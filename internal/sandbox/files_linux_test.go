@@ -94,17 +94,18 @@ func TestRefusalsNameThePath(t *testing.T) {
 		r.Write(".env", "A=1")
 		read, write := sandbox.RefusedRead, sandbox.RefusedWrite
 		cases := map[string][]sandbox.Refusal{
-			"cat ~/'my notes'/a.txt":              {{Kind: read, Target: r.Path("~/my notes/a.txt")}},
-			"echo x >~/new":                       {{Kind: write, Target: r.Path("~/new")}},
-			"echo x >>~/.gitconfig":               {{Kind: write, Target: r.Path("~/.gitconfig")}},
-			"mkdir ../dir 2>&1 | tail":            {{Kind: write, Target: r.Path("~/dir")}},
-			"cp script ~/copy":                    {{Kind: write, Target: r.Path("~/copy")}},
-			"chmod 600 ~/.gitconfig":              {{Kind: write, Target: r.Path("~/.gitconfig")}},
-			`python3 -ISc 'open("../py", "w")'`:   {{Kind: write, Target: r.Path("~/py")}},
-			"./script; cat missing; cat ~/absent": nil,
+			"cat ~/'my notes'/a.txt":                                          {{Kind: read, Target: r.Path("~/my notes/a.txt")}},
+			"echo x >~/new":                                                   {{Kind: write, Target: r.Path("~/new")}},
+			"echo x >>~/.gitconfig":                                           {{Kind: write, Target: r.Path("~/.gitconfig")}},
+			"mkdir ../dir 2>&1 | tail":                                        {{Kind: write, Target: r.Path("~/dir")}},
+			"cp script ~/copy":                                                {{Kind: write, Target: r.Path("~/copy")}},
+			"chmod 600 ~/.gitconfig":                                          {{Kind: write, Target: r.Path("~/.gitconfig")}},
+			`python3 -ISc 'open("../py", "w")'`:                               {{Kind: write, Target: r.Path("~/py")}},
+			`python3 -ISc 'open("../.gitconfig", "a")'`:                       {{Kind: write, Target: r.Path("~/.gitconfig")}},
+			"./script; cat missing; cat ~/absent":                             nil,
 			`echo "failed to delete '$PWD/my files': Read-only file system"`:  nil,
 			`echo "failed to delete '$HOME/my notes': Read-only file system"`: {{Kind: write, Target: r.Path("~/my notes")}},
-			"echo Permission denied": nil,
+			"echo Permission denied":                                          nil,
 		}
 		if v.Tier() == sandbox.Full {
 			cases["cat .env"] = []sandbox.Refusal{{Kind: read, Target: r.Path(".env")}}

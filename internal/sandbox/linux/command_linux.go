@@ -285,7 +285,10 @@ func (c *command) explain(result *sandbox.Result, tail []byte, timedOut bool) {
 		result.Exceeded = blamedFor(c.spec.Limits, result.ExitCode, lower)
 	}
 	if c.tier != sandbox.Unconfined {
-		errors := pathErrors{launch: &c.launch, mounts: c.hasMounts(), exitCode: result.ExitCode, dirs: []string{c.spec.Dir, result.Dir}}
+		errors := pathErrors{
+			launch: &c.launch, mounts: c.hasMounts(), exitCode: result.ExitCode,
+			dirs: []string{c.spec.Dir, result.Dir}, attempted: c.exit.Attempted,
+		}
 		facts := len(result.Refusals)
 		addRefusals(result, errors.in(tail)...)
 		if result.Guesses = len(result.Refusals) - facts; len(result.Refusals) == 0 && errors.crossedMounts(lower) {

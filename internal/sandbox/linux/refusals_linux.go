@@ -55,6 +55,8 @@ type pathErrors struct {
 	mounts   bool
 	exitCode int
 	dirs     []string
+	// attempted are the files that the broker saw opened for writing.
+	attempted []string
 }
 
 func (p pathErrors) in(output []byte) (found []sandbox.Refusal) {
@@ -133,6 +135,7 @@ func pathsIn(line string) (names []string) {
 
 func (p pathErrors) judge(name string, sealed, denied, writing bool) (sandbox.Refusal, bool) {
 	l, path := p.launch, p.resolve(name)
+	writing = writing || slices.Contains(p.attempted, path)
 	exists := unix.Access(path, unix.F_OK) == nil
 	hidden := slices.ContainsFunc(l.Hide, func(hole string) bool {
 		return beneath.Is(path, hole) && !beneath.Any(path, beneath.Those(slices.Concat(l.Read, l.Write), hole))

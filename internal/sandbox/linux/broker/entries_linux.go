@@ -47,7 +47,7 @@ func (b *Broker) open(c *call, path string, flags int, mode uint32) (fd int, err
 		return err
 	}
 	if writes {
-		f.written.add(path, f.launch.Track)
+		f.opening(path)
 	}
 	switch index, isTerminal := strings.CutPrefix(path, terminals); {
 	case isTerminal && !b.Namespaces && flags&(unix.O_ACCMODE|unix.O_CREAT) == unix.O_RDWR:

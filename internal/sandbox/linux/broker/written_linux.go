@@ -12,6 +12,7 @@ import (
 
 const (
 	maxWritten = 4096
+	maxOutside = 64
 	// writeTime is how long after its last call on a file a change still counts as the command's.
 	writeTime = 10 * time.Second
 )
@@ -20,6 +21,26 @@ const (
 type written struct {
 	mu   sync.Mutex
 	last map[string]time.Time
+	// outside has the latest files that it opened for writing without the right to.
+	outside []string
+}
+
+// opening records an open for writing.
+func (f *files) opening(path string) {
+	w := &f.written
+	if w.add(path, f.launch.Track); !f.isWritable(path) && !strings.HasPrefix(path, "/dev/") {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.outside = append(w.outside[max(len(w.outside)-maxOutside, 0):], path)
+	}
+}
+
+// Attempted lists those files. An error message seldom says whether an open was for writing.
+func (b *Broker) Attempted() []string {
+	w := &b.files.written
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.outside)
 }
 
 func (w *written) add(path string, tracked []string) {

@@ -119,6 +119,7 @@ func (t *tree) reap() {
 			exited := &wire.Message{Kind: wire.Exited, Number: int(status), Text: t.lastDir(), Flag: !awaitExit(unix.WNOHANG)}
 			if t.broker != nil {
 				exited.Made, exited.Changed = t.broker.Written(t.started)
+				exited.Attempted = t.broker.Attempted()
 			}
 			_ = t.conn.Send(exited)
 		}

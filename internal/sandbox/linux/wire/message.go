@@ -54,6 +54,8 @@ type Message struct {
 	Evidence Evidence
 	// Made and Changed come with Exited, and mean what they do in a result.
 	Made, Changed []string
+	// Attempted comes with Exited too: files outside the grant that were opened for writing.
+	Attempted []string
 	// Files are descriptors. Sending leaves them open; the receiver owns its copies.
 	Files []int
 }
@@ -129,7 +131,7 @@ func (m *Message) code(c *codec) {
 	e := &m.Evidence
 	c.bools(&e.Watched, &e.WroteGit)
 	c.ints(&e.LastCall)
-	lists(c, c.texts, &e.Wrote, &e.Removed, &e.Sealed, &m.Made, &m.Changed)
+	lists(c, c.texts, &e.Wrote, &e.Removed, &e.Sealed, &m.Made, &m.Changed, &m.Attempted)
 	if m.Kind != Start {
 		return
 	}
