@@ -64,3 +64,10 @@ func TestNoLogHoldsAValueOfASecretFile(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlaceholderThatIsSentBackGetsANote(t *testing.T) {
+	got := clitest.NewBed(t, nil).Gatekeeper("run", "--", `test "Bearer [REDACTED-BY-GATEKEEPER:jwt]" = real`)
+	if !strings.Contains(got.Stderr, "keep the value inside the shell") {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -34,6 +34,7 @@ func (g *Gate) Run(ctx context.Context, request Request, launch Launch) (result 
 
 	run := g.newRun(ruling, launch)
 	defer run.release()
+	run.notes = placeholderNotes(request.Command)
 	err = run.provide(ctx) // grant → paths, credentials, proxy; redaction of the output
 	if err == nil {
 		entry.Step, err = run.asStep(ctx, run.execute) // checkpoint, real bash in the sandbox, checkpoint
