@@ -10,6 +10,7 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/access/toolchains"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/store/environ"
 	"github.com/gatekeeper/gatekeeper/internal/store/tools"
 	"github.com/gatekeeper/gatekeeper/pathguard"
@@ -110,6 +111,7 @@ func (r *run) provideToolchains(layout pathguard.Layout) error {
 			return err
 		}
 		plan.Env = slices.Concat(plan.Env, variables)
+		r.kit.Env = slices.Concat(r.kit.Env, variables) // the proxy's variables extend these
 	}
 	return nil
 }
@@ -117,13 +119,15 @@ func (r *run) provideToolchains(layout pathguard.Layout) error {
 // explainToolchains says how to get what a tool was refused, and which git hooks an install didn't set up.
 func (r *run) explainToolchains(refusals []refusal) (notes []string) {
 	known := r.ruling.site.toolchains(r.ruling.site.env)
+	var targets []string
 	for _, stopped := range refusals {
-		for _, hint := range known.Hints(stopped.target) {
-			if !slices.Contains(notes, hint) {
-				notes = append(notes, hint)
-			}
-		}
+		targets = append(targets, stopped.target)
 	}
+	var failure string
+	if r.outcome.ExitCode != 0 && r.ruling.exact.Grant.Caches && r.outcome.Tier != sandbox.Unconfined {
+		failure = r.outcome.Tail
+	}
+	notes = known.Hints(targets, failure)
 	skips := func(v tools.Pair) bool { return environ.Get(r.spec.Env, v.Name) == v.Value }
 	if r.outcome.ExitCode != 0 || !slices.ContainsFunc(known.Tools.InstallVariables, skips) {
 		return notes

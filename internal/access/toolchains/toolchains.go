@@ -86,13 +86,17 @@ func (s Site) Devices() (devices []string) {
 	return devices
 }
 
-// Hints returns what tools have to say about a refused path or host.
-func (s Site) Hints(refused string) (hints []string) {
+// Hints returns what tools have to say about refused paths and hosts, and the output of a failure.
+func (s Site) Hints(refused []string, failure string) (hints []string) {
 	for _, hint := range s.Tools.Hints {
-		if slices.Contains(hint.Hosts, refused) || slices.ContainsFunc(hint.Paths, func(path string) bool {
-			path = s.expand(path)
-			return path != "" && beneath.Is(refused, path)
-		}) {
+		isMeant := func(target string) bool {
+			return slices.Contains(hint.Hosts, target) || slices.ContainsFunc(hint.Paths, func(path string) bool {
+				path = s.expand(path)
+				return path != "" && beneath.Is(target, path)
+			})
+		}
+		isSaid := func(text string) bool { return strings.Contains(failure, text) }
+		if slices.ContainsFunc(refused, isMeant) || slices.ContainsFunc(hint.Errors, isSaid) {
 			hints = append(hints, hint.Text)
 		}
 	}

@@ -132,6 +132,8 @@ var builtin = Set{
 		{Path: "~/.gradle/caches", Program: "java"},
 		{Path: "$GRADLE_USER_HOME/wrapper", Program: "java"},
 		{Path: "~/.gradle/wrapper", Program: "java"},
+		{Path: "$GRADLE_USER_HOME/daemon", Program: "java"},
+		{Path: "~/.gradle/daemon", Program: "java"},
 		{Path: "$GRADLE_USER_HOME/native", Program: "java"},
 		{Path: "~/.gradle/native", Program: "java"},
 		{Path: "$GRADLE_USER_HOME/jdks", Program: "java"},
@@ -1494,6 +1496,7 @@ var builtin = Set{
 			Program:   "sccache",
 			Variables: []Pair{{Name: "SCCACHE_SERVER_UDS", Value: "{}/s"}, {Name: "SCCACHE_SERVER_PORT", Value: "14226"}},
 		},
+		{Name: "bundle", Program: "bundle", Defaults: []Pair{{Name: "BUNDLE_USER_HOME", Value: "~/.bundle"}}},
 		{Name: "tex", Program: "kpsewhich", Variables: []Pair{{Name: "TEXMFVAR", Value: "{}"}}},
 	},
 	Pins: []Pin{
@@ -1538,8 +1541,9 @@ var builtin = Set{
 	},
 	Hints: []Hint{
 		{
-			Paths: []string{"$R_LIBS_USER | ~/R", "/usr/local/lib/R", "/usr/lib/R"},
-			Text:  "R's library holds what your own R runs, so project code can't write it. Install a package's file with `R CMD INSTALL FILE`, which asks, or into a library in the project, as renv does",
+			Paths:  []string{"$R_LIBS_USER | ~/R", "/usr/local/lib/R", "/usr/lib/R"},
+			Errors: []string{"\"' is not writable"},
+			Text:   "R's library holds what your own R runs, so project code can't write it. Install a package's file with `R CMD INSTALL FILE`, which asks, or into a library in the project, as renv does",
 		},
 		{
 			Paths: []string{"$UV_PYTHON_INSTALL_DIR | $XDG_DATA_HOME/uv/python"},

@@ -26,10 +26,11 @@ type Pin struct {
 	Hosts             []string
 }
 
-// A Hint is added to the notes of a command that was refused one of Paths or Hosts.
+// A Hint is added to the notes of a command that was refused one of Paths or Hosts,
+// or that failed with one of Errors near the end of its output.
 type Hint struct {
-	Paths, Hosts []string
-	Text         string
+	Paths, Hosts, Errors []string
+	Text                 string
 }
 
 // A HookInstaller is a program that a package's scripts run to set up git's hooks.

@@ -135,15 +135,16 @@ func huskyHooks(t *testing.T) {
 		".gitignore":   "node_modules\n",
 	})
 	p.Shell(`cp -r "$(dirname "$(realpath "$(command -v husky)")")" husky`)
-	remote := servers.GitOverHTTP(t, p.Bed, "")
-	p.Shell("git remote add origin " + remote.URL + "; git fetch -q; git branch -u origin/main")
+	p.Shell("git remote add origin https://git.example/app")
 	const install, note = "npm install --offline --no-audit", "run: npm run prepare"
 	if out, err := p.Command("run", "--", install).CombinedOutput(); err != nil || !strings.Contains(string(out), note) {
 		t.Fatalf("%v; want %q in:\n%s", err, note, out)
 	}
 	p.approved("npm run prepare", "husky")
 	p.allowed(install, "up to date")
-	p.allowed("git pull", "up to date")
+	p.succeeds("git pull", p.Command("check", "--", "git pull"), "allow")
 	p.Write(".husky/post-merge", "echo merged\n")
-	p.fails("git pull", "post-merge")
+	if out, err := p.Command("check", "--", "git pull").CombinedOutput(); err == nil || !strings.Contains(string(out), "post-merge") {
+		t.Errorf("%v; want a question about the hook in:\n%s", err, out)
+	}
 }

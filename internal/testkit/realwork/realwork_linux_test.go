@@ -81,7 +81,7 @@ func tryLayoutsAndToolchains(t *testing.T) {
 		"git-elsewhere": gitFolderElsewhere, "git-foreign": foreignRepository, "git-includes": conditionalIncludes,
 		"git-partial": sparseAndPartialClone, "git-lfs": largeFiles, "git-husky": huskyHooks,
 		"tool-pin": pinnedPackageManager, "tool-sccache": compilerCacheServer, "tool-npmrc": bareNpmSwitch,
-		"tool-devices": deviceNodes,
+		"tool-devices": deviceNodes, "tool-r": libraryOfR,
 	} {
 		t.Run(name, work)
 	}

@@ -66,6 +66,16 @@ func bareNpmSwitch(t *testing.T) {
 	p.allowed(`node -p 'child_process.execSync("npm config get ignore-scripts") + ""'`, "true")
 }
 
+func libraryOfR(t *testing.T) {
+	p := newProject(t, []string{"Rscript"}, map[string]string{
+		"p/DESCRIPTION": "Package: tiny\nVersion: 1.0\n", "p/NAMESPACE": "export(f)\n", "p/R/f.R": "f <- function() 42\n",
+	})
+	p.Shell(`Rscript -e 'dir.create(Sys.getenv("R_LIBS_USER"), recursive = TRUE)'`)
+	p.fails(`Rscript -e 'install.packages("p", repos = NULL); library(tiny)'`, "R CMD INSTALL")
+	p.approved("R CMD INSTALL --no-byte-compile --no-test-load p", "DONE")
+	p.allowed("Rscript -e 'tiny::f()'", "42")
+}
+
 // A copy of /dev/zero stands in for a GPU.
 func deviceNodes(t *testing.T) {
 	p := newProject(t, []string{"perl"}, nil)

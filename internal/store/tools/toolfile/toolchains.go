@@ -26,7 +26,9 @@ func (t *tool) ownHome(table *tomldoc.Value) {
 		"set": t.pairs(&h.Variables, isSettable, isText), "defaults": t.pairs(&h.Defaults, isSettable, isPath),
 		"from": t.one(&h.From, isPath), "links": t.list(&h.Links, isRelativeGlob), "copies": t.list(&h.Copies, isPart),
 	})
-	t.require(table, "set")
+	if len(h.Defaults) == 0 {
+		t.require(table, "set")
+	}
 	if len(h.Links)+len(h.Copies) > 0 {
 		t.require(table, "from")
 	}
@@ -47,7 +49,8 @@ func (t *tool) pin(table *tomldoc.Value) {
 func (t *tool) hint(table *tomldoc.Value) {
 	var h tools.Hint
 	t.table(table, fields{
-		"paths": t.list(&h.Paths, isPath), "hosts": t.list(&h.Hosts, isHost), "text": t.one(&h.Text, isText),
+		"paths": t.list(&h.Paths, isPath), "hosts": t.list(&h.Hosts, isHost), "errors": t.list(&h.Errors, isText),
+		"text": t.one(&h.Text, isText),
 	})
 	t.require(table, "text")
 	add(&t.set.Hints, h)
