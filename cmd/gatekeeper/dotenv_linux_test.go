@@ -50,7 +50,8 @@ func TestProjectCodeLoadsAStandIn(t *testing.T) {
 		if got := bed.Shell("cat out"); !strings.HasPrefix(got, "https://api.test 3000 [REDACTED") {
 			t.Errorf("built %q", got)
 		}
-		if got := bed.Shell("gatekeeper log --json; gatekeeper history --json"); strings.Count(got, "dotenv SIGNING_KEY") != 2 {
+		if got := bed.Shell("gatekeeper log --json; gatekeeper history --json"); strings.Count(got,
+			"dotenv SIGNING_KEY") != 2 {
 			t.Errorf("the log and the history have %s", got)
 		}
 		expect(t, bed, "./idle", 0, "!gatekeeper:")
@@ -68,7 +69,8 @@ func TestProjectCodeLoadsAStandIn(t *testing.T) {
 }
 
 func TestAStandInNeverReplacesItsFile(t *testing.T) {
-	scripts := map[string]string{"save": "cp .env saved", "rewrite": "cat saved > .env || mv saved .env", "add": "git add -f .env"}
+	scripts := map[string]string{"save": "cp .env saved", "rewrite": "cat saved > .env || mv saved .env",
+		"add": "git add -f .env"}
 	withDotenv(t, scripts, func(t *testing.T, bed *clitest.Bed) {
 		expect(t, bed, "./save", 0, "lacks the real values")
 		expect(t, bed, "./rewrite", 1)

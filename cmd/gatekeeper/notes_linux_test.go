@@ -35,7 +35,8 @@ func TestNotesTellOnlyOfRefusalsThatMattered(t *testing.T) {
 	withDotenv(t, scripts, func(t *testing.T, bed *clitest.Bed) {
 		bed.Write("~/notes", "")
 		bed.Write("old.log", "cat: "+bed.Path("~/notes")+": Permission denied\n")
-		for _, command := range []string{"tail old.log", "cat -n old.log", "grep -r denied .", "./fine; tail old.log", "./quiet", "./warns"} {
+		for _, command := range []string{"tail old.log", "cat -n old.log", "grep -r denied .",
+			"./fine; tail old.log", "./quiet", "./warns"} {
 			expect(t, bed, command, 0, "!gatekeeper:")
 		}
 		expect(t, bed, "tail old.log; false", 1, "!gatekeeper:")

@@ -79,7 +79,8 @@ func (r *run) explainView() string {
 	}
 	var note string
 	switch listsPorts := runs("ss", "netstat", "lsof", "fuser"); {
-	case r.outcome.Tier == sandbox.Full && (listsPorts || runs("ps", "pgrep", "pidof", "pstree", "top", "pkill", "killall")):
+	case r.outcome.Tier == sandbox.Full && (listsPorts || runs("ps", "pgrep", "pidof", "pstree", "top", "pkill",
+		"killall")):
 		note = "this sees only the sandbox: the processes and ports of this workspace's commands, and not the user's"
 	case r.outcome.Tier == sandbox.Basic && listsPorts:
 		note = "this sees only the sandbox's open files, so it can't tell which of the user's programs holds a port"

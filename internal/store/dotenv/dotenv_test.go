@@ -50,11 +50,13 @@ func TestEncodingsAreReadAndKept(t *testing.T) {
 
 func TestPlainSettingsStayAsTheyAreSpelt(t *testing.T) {
 	for _, line := range []string{
-		"PORT=3000", "PORT=3000#web", "export FLASK_APP=shop.web:create_app", "DEBUG = True", "API_KEY=", "GREETING='Hi there'",
+		"PORT=3000", "PORT=3000#web", "export FLASK_APP=shop.web:create_app", "DEBUG = True", "API_KEY=",
+		"GREETING='Hi there'",
 		"VITE_API_URL=https://api.example.com/v1", "NEXT_PUBLIC_ANON_KEY=" + generated, "AWS_REGION=us-east-1",
 		"JWT_EXPIRES_IN=7d", "AUTH_ENABLED=true", "NEXTAUTH_URL=http://localhost:3000", "TLS_KEY_FILE=./certs/dev.pem",
 		"DATABASE_URL=sqlite:///dev.db", "REDIS_URL=redis://127.0.0.1:6379/0", "DB=postgres://app@localhost/shop",
-		"OPENAI_MODEL=gpt-4o-mini", "DJANGO_SETTINGS_MODULE=site.settings.dev", "ALLOWED_HOSTS=a.test,b.test", "BRAND=#ff8800",
+		"OPENAI_MODEL=gpt-4o-mini", "DJANGO_SETTINGS_MODULE=site.settings.dev", "ALLOWED_HOSTS=a.test,b.test",
+		"BRAND=#ff8800",
 		`MAIL_FROM="Shop <shop@example.com>"`, "BASE_URL=http://${HOST}:${PORT}", "TZ=Europe/Berlin", "WORKERS=4", "set -a",
 		"NODE_OPTIONS=--max-old-space-size=4096", "MAX_UPLOAD_SIZE=10485760", "SESSION_DRIVER=file", "PGHOST=localhost",
 	} {
@@ -67,15 +69,18 @@ func TestPlainSettingsStayAsTheyAreSpelt(t *testing.T) {
 func TestSecretsAreWithheld(t *testing.T) {
 	// The secret stands between ‹ and ›.
 	for _, text := range []string{
-		"SECRET_KEY=‹dev›", "PGPASSWORD=‹postgres›", "DB_PASS=‹1234›", "PIN=‹1234›", "apiKey=‹word›", "THING=‹GEN›", "THING=‹hunter2›",
-		"APP_NAME=‹GEN›", "THING=‹word›", "THING=‹correct-horse-battery-staple›", "VITE_CLIENT_SECRET=‹word›", "VITE_DB=db://u:‹word›@host",
+		"SECRET_KEY=‹dev›", "PGPASSWORD=‹postgres›", "DB_PASS=‹1234›", "PIN=‹1234›", "apiKey=‹word›", "THING=‹GEN›",
+		"THING=‹hunter2›",
+		"APP_NAME=‹GEN›", "THING=‹word›", "THING=‹correct-horse-battery-staple›", "VITE_CLIENT_SECRET=‹word›",
+		"VITE_DB=db://u:‹word›@host",
 		"DATABASE_URL=postgres://app:‹app2›@localhost/db", "URL=redis://:‹word›@host", "URL=https://‹word›@host",
 		"URL=db://u:‹a/b#c›@host", "URL=https://host/?token=‹word›", "URL=db://u:p@host/?password=‹word›",
 		"SLACK_WEBHOOK_URL=https://host/‹word›", "URL=https://host/‹GEN›", "DB=root:‹word›@tcp(host)/db",
 		"CONNECTION=Server=db;Password=‹word›", "JAVA_OPTS=-Ddb.password=‹word›", "OPTS=--password ‹word›",
 		"# OLD=‹word›", "PORT=1 # ‹word›", "PORT=1#‹GEN›", "PASSWORD=#‹word›", "PASSWORD=$‹HUNTER›", "PASSWORD=${X:-‹word›}",
 		"A=‹word›\nB=${A}\nPASSWORD=${B}", "A=‹word›\nURL=db://u:${A}@host", "KEY=\"a\nPORT=‹80›\nb\"", "‹word›",
-		"KEY=-----BEGIN X-----\n‹ABCD›=\n-----END X-----", "KEY=abc\nabc/def\n‹ABCD›=", "KEY=abc\n‹aB3x›=", "KEY=\"abc\n‹abcd›==",
+		"KEY=-----BEGIN X-----\n‹ABCD›=\n-----END X-----", "KEY=abc\nabc/def\n‹ABCD›=", "KEY=abc\n‹aB3x›=",
+		"KEY=\"abc\n‹abcd›==",
 		`CONFIG={"password":"‹word›"}`, "ID=‹123e4567-e89b-12d3-a456-426614174000›", "THING=‹4111111111111111›",
 	} {
 		text = strings.ReplaceAll(text, "GEN", generated)
