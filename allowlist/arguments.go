@@ -150,6 +150,7 @@ func (p *argumentParser) operand(w word) {
 // describe fills in the command's flags and operands, for rules to match.
 func (in *invocation) describe() {
 	command := in.command
+	command.Filter = in.isFilter()
 	command.Operands = make([]effect.Argument, len(in.operands))
 	for i, operand := range in.operands {
 		command.Operands[i] = in.argument(operand)

@@ -25,10 +25,14 @@ func (g *gitCall) reachRemotes() {
 	if len(named) == 0 || g.given("--all") && subcommand != "push" {
 		named = append(slices.Clip(named), word{})
 	}
+	if len(named) == 1 && named[0].Text == "" && slices.Equal(g.command.Name, []string{"git", "push"}) {
+		named = g.pushRemotes()
+	}
 	for _, name := range named {
 		urls := g.settings.RemoteURLs(name.Text, subcommand == "push")
 		for _, url := range urls {
-			g.reach(name, url.Value, url.Scope != gitrepo.Command && !g.unsettled)
+			remote := strings.TrimSuffix(strings.TrimPrefix(url.Key, "remote."), path.Ext(url.Key))
+			g.reachRemote(name, remote, url.Value, url.Scope != gitrepo.Command && !g.unsettled)
 		}
 		if len(urls) == 0 && (opaque(name) || strings.ContainsAny(name.Text, ":/") || strings.HasPrefix(name.Text, ".")) {
 			g.reach(name, name.Text, false)
@@ -42,7 +46,9 @@ func (g *gitCall) reachRemotes() {
 }
 
 // reach judges one address. Only a host that the user has configured as a remote is the project's forge.
-func (g *gitCall) reach(at word, url string, configured bool) {
+func (g *gitCall) reach(at word, url string, configured bool) { g.reachRemote(at, "", url, configured) }
+
+func (g *gitCall) reachRemote(at word, remote, url string, configured bool) {
 	pushing := g.command.Name[len(g.command.Name)-1] == "push"
 	url, byLine := g.settings.Rewrite(url, pushing)
 	host, port := git.Address(url)
@@ -56,18 +62,15 @@ func (g *gitCall) reach(at word, url string, configured bool) {
 	case host == "":
 		g.touch(effect.Read, part(at, strings.TrimPrefix(url, "file://")), false)
 	case configured && !byLine && HostZone(host) != effect.LinkLocal:
-		g.reachForge(at, address.Join(host, port))
+		target := address.Join(host, port)
+		g.emit(effect.Effect{Kind: effect.Connect, Target: target, Zone: effect.Forge, Detail: "reaches " + target}, at)
+		g.gitLogin(url, remote)
 	default:
 		g.connect(at, host, port)
 		if HostZone(host) == effect.Internet {
-			g.credential("git")
+			g.gitLogin(url, remote)
 		}
 	}
-}
-
-func (g *gitCall) reachForge(at word, target string) {
-	g.emit(effect.Effect{Kind: effect.Connect, Target: target, Zone: effect.Forge, Detail: "reaches " + target}, at)
-	g.credential("git")
 }
 
 // reachSubmodules judges the addresses in .gitmodules. That is a workspace file, so

@@ -15,26 +15,28 @@ const specVersion = 1
 
 // writtenTable is a table as it stands in a spec file.
 type writtenTable struct {
-	Like     string            `toml:"like"`
-	Reader   string            `toml:"reader"`
-	Syntax   []string          `toml:"syntax"`
-	Open     *bool             `toml:"open"`
-	Switches string            `toml:"switches"`
-	Values   string            `toml:"values"`
-	Flags    map[string]string `toml:"flags"`
-	Operands []string          `toml:"operands"`
-	Default  string            `toml:"default"`
-	Host     string            `toml:"host"`
-	Port     string            `toml:"port"`
-	Does     []string          `toml:"does"`
-	Because  string            `toml:"because"`
-	Advice   string            `toml:"advice"`
-	When     []writtenCase     `toml:"when"`
-	Synonyms []string          `toml:"synonyms"`
-	Escapes  []shellEscape     `toml:"escapes"`
-	Allow    []string          `toml:"allow"`
-	Ask      []string          `toml:"ask"`
-	Deny     []string          `toml:"deny"`
+	Like         string            `toml:"like"`
+	Reader       string            `toml:"reader"`
+	Syntax       []string          `toml:"syntax"`
+	Open         *bool             `toml:"open"`
+	Filter       *bool             `toml:"filter"`
+	FilterUnless string            `toml:"filter_unless"`
+	Switches     string            `toml:"switches"`
+	Values       string            `toml:"values"`
+	Flags        map[string]string `toml:"flags"`
+	Operands     []string          `toml:"operands"`
+	Default      string            `toml:"default"`
+	Host         string            `toml:"host"`
+	Port         string            `toml:"port"`
+	Does         []string          `toml:"does"`
+	Because      string            `toml:"because"`
+	Advice       string            `toml:"advice"`
+	When         []writtenCase     `toml:"when"`
+	Synonyms     []string          `toml:"synonyms"`
+	Escapes      []shellEscape     `toml:"escapes"`
+	Allow        []string          `toml:"allow"`
+	Ask          []string          `toml:"ask"`
+	Deny         []string          `toml:"deny"`
 }
 
 type writtenCase struct {

@@ -9,10 +9,12 @@ import (
 
 // A table describes one program or subcommand.
 type table struct {
-	flags    map[string]*flagSpec
-	syntax   syntax
-	open     bool
-	reader   string
+	flags  map[string]*flagSpec
+	syntax syntax
+	open   bool
+	reader string
+	// filter is nil for a program that is no plain filter, and else says which of its calls are none.
+	filter   *filter
 	operands operandRoles
 	// fallback is the operand that is assumed where there is none.
 	fallback string
@@ -100,12 +102,15 @@ func (s *Specs) inherited(sec *section, depth int) (*writtenTable, error) {
 	if own.Syntax == nil {
 		own.Syntax = base.Syntax
 	}
+	if own.Filter == nil {
+		own.Filter = base.Filter
+	}
 	if own.Open == nil {
 		own.Open = base.Open
 	}
 	for text, fallback := range map[*string]string{
 		&own.Reader: base.Reader, &own.Default: base.Default, &own.Because: base.Because, &own.Advice: base.Advice,
-		&own.Host: base.Host, &own.Port: base.Port,
+		&own.FilterUnless: base.FilterUnless, &own.Host: base.Host, &own.Port: base.Port,
 	} {
 		if *text == "" {
 			*text = fallback
@@ -132,6 +137,7 @@ func compileTable(sec *section, written *writtenTable) (*table, error) {
 		flags:    map[string]*flagSpec{},
 		open:     written.Open != nil && *written.Open,
 		reader:   written.Reader,
+		filter:   c.filter(written),
 		operands: c.operands(written.Operands),
 		fallback: written.Default,
 		host:     written.Host,

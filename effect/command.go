@@ -24,6 +24,9 @@ type Command struct {
 	Steered bool
 	// Variables names those that the line sets for the program.
 	Variables []string
+	// Filter is set where the spec marks the call as a plain filter: it shows nothing of
+	// its environment, and reads no file that it doesn't name.
+	Filter bool
 	// Code is the inline program of `python -c` and its kin.
 	Code string
 	// Ports are those of this machine's loopback that the call names, in a URL, a flag or a variable.

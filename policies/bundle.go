@@ -1,6 +1,9 @@
 package policies
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/gatekeeper/gatekeeper/internal/store/tomldoc"
 )
 
@@ -21,6 +24,10 @@ func bundleFields() []field[bundle] {
 		many("folders", pathForm(), func(b *bundle) *[]string { return &b.Folders }, "Folders that the command may also write, to refresh a token."),
 		one("socket", pathForm(), func(b *bundle) *string { return &b.Socket }, "The Unix socket of an agent that serves it."),
 		many("hosts", hostForm(), func(b *bundle) *[]string { return &b.Hosts }, "The hosts that it is for."),
+		one("inject", switchForm(true), func(b *bundle) *bool { return &b.Inject },
+			"The variables hold placeholders, which the proxy swaps in request headers to the hosts."),
+		one("dotenv", switchForm(true), func(b *bundle) *bool { return &b.Dotenv },
+			"With inject: the variables are also keys of the workspace's .env files, and all project code may use them."),
 		many("projects", folderForm(), func(b *bundle) *[]string { return &b.projects }, "It is only lent to workspaces in these folders."),
 	}
 }
@@ -36,6 +43,14 @@ func (r *reader) bundles(v *tomldoc.Value) (bundles []*bundle) {
 			continue
 		}
 		readTable(r, table, bundleFields(), b)
+		switch open := func(host string) bool {
+			return host == "*" || strings.HasPrefix(host, "*:") || strings.Contains(host, "/")
+		}; {
+		case b.Dotenv && !b.Inject:
+			r.fail(table.KeyAt, "credentials.%s has dotenv = true, which needs inject = true", b.name)
+		case b.Inject && (len(b.Env) == 0 || len(b.Hosts) == 0 || slices.ContainsFunc(b.Hosts, open)):
+			r.fail(table.KeyAt, "credentials.%s has inject = true, which needs env, and hosts by their names", b.name)
+		}
 		bundles = append(bundles, b)
 	}
 	return bundles
@@ -54,6 +69,12 @@ func (b *bundle) entries() (entries []Entry) {
 		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".socket", tomldoc.Quote(b.Socket), false, widens, b.Origin})
 	}
 	add("hosts", b.Hosts)
+	if b.Inject {
+		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".inject", "true", false, narrows, b.Origin})
+	}
+	if b.Dotenv {
+		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".dotenv", "true", false, widens, b.Origin})
+	}
 	if len(b.projects) > 0 {
 		entries = append(entries, Entry{"credentials." + tomldoc.Key(b.name) + ".projects", tomldoc.QuoteAll(b.projects), false, narrows, b.Origin})
 	}

@@ -29,6 +29,7 @@ func (p *Policy) DecideRequest(line effect.Line, requested []effect.Effect, cont
 	t.grantAll(requested)
 	// A line has one sandbox. If one command needs none, the others get none either.
 	t.contained = contained && !t.grant.Unconfined
+	t.grantInjections()
 	t.judgeCommands()
 	for i := range line.Effects {
 		t.judgeEffect(&line.Effects[i], effect.Allow)
@@ -190,7 +191,7 @@ func (t *trial) judgeLeases() {
 
 func (t *trial) meantFor(l lease, c *effect.Command) bool {
 	// The key and the container engine stay outside the sandbox, which is only offered signatures and reads.
-	if l.bundle == "git-signing" || l.bundle == "container-reads" {
+	if l.bundle == "git-signing" || l.bundle == "container-reads" || t.holds(l.bundle) {
 		return true
 	}
 	if l.bundle != "" {

@@ -31,7 +31,7 @@ verdict = "deny"
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, text := range []string{"timeout 60 terraform destroy", "cat notes.txt", "npm whoami; env > out.txt"} {
+	for _, text := range []string{"timeout 60 terraform destroy", "cat notes.txt", "aws s3 ls; env > out.txt"} {
 		decision, err := gate.Check(context.Background(), gatekeeper.Command{Text: text})
 		if err != nil {
 			log.Fatal(err)
@@ -41,7 +41,7 @@ verdict = "deny"
 	// Output:
 	// deny: timeout 60 terraform destroy
 	// ask: cat notes.txt
-	// ask: npm whoami; env > out.txt
+	// ask: aws s3 ls; env > out.txt
 }
 
 func ExampleLoad() {

@@ -255,7 +255,7 @@ func TestRules(t *testing.T) {
 		{"a credential is for its own command", rule("allow", "./deploy.sh", `credentials = ["aws"]`), `
 			allow ./deploy.sh
 			ask ./deploy.sh && npm test
-			ask git fetch && npm test`},
+			allow git fetch && npm test`},
 		{"effect rules", effectRule("deny", "remote") + rule("allow", "git push") + effectRule("ask", "write") + effectRule("allow", "discard"), `
 			deny git push
 			ask touch x

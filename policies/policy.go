@@ -156,6 +156,9 @@ type Bundle struct {
 	Files, Folders []string
 	Socket         string
 	Hosts          []string
+	// Inject has Env hold placeholders, which the proxy swaps in requests to Hosts. Dotenv does the same
+	// for those keys of the workspace's dotenv files, and gives the bundle to all project code.
+	Inject, Dotenv bool
 }
 
 // An Origin is a line of a policy file. A preset's file is "preset:NAME".

@@ -134,12 +134,17 @@ func fill(ctx context.Context, l *lease.Lease, finder *registries.Finder, reques
 			return err
 		}
 	}
+	lent, err := injectLogins(l, finder, request)
+	if err != nil {
+		return err
+	}
 	if len(grant.Credentials) > 0 {
 		if !runsProjectCode(request.Line) {
 			keepProjectCodeOut(l, request)
 		}
 		l.Read = append(l.Read, request.Program)
 		if err := credentials.Lend(ctx, l, credentials.Request{
+			Injected: grant.Injected, RunsCode: runsProjectCode(request.Line),
 			Names: grant.Credentials, Bundles: request.Bundles, Hosts: grant.Hosts,
 			Line: request.Line, Dir: request.Dir, Program: request.Program, Tools: request.Tools,
 		}); err != nil {
@@ -170,15 +175,13 @@ func fill(ctx context.Context, l *lease.Lease, finder *registries.Finder, reques
 			finder.PinStore(l, store, request.Dir, projectDirs(request.Line, store.Program))
 		}
 	}
-	return finder.Settings(l, programs, grant.Credentials)
+	return finder.Settings(l, programs, lent)
 }
 
 // withholdLogins deals with the settings that every command may read, and that seldom hold a login.
 func withholdLogins(l *lease.Lease, finder *registries.Finder, request Request) error {
-	if !slices.Contains(request.Grant.Credentials, "git") {
-		if err := credentials.WithholdGitLogins(l, request.Dir); err != nil {
-			return err
-		}
+	if err := credentials.WithholdGitLogins(l, request.Dir); err != nil {
+		return err
 	}
 	if slices.Contains(request.Grant.Credentials, "go") {
 		return nil

@@ -70,11 +70,18 @@ func open(t *testing.T, bed *testbed.Bed, grant effect.Grant, adjust ...func(*ac
 		t.Fatal(err)
 	}
 	c.env = slices.Concat(c.Env, c.Serve(listener), []string{"HOME=" + t.TempDir(), "GIT_CONFIG_GLOBAL=" + bed.Path("~/.gitconfig"), "GIT_TERMINAL_PROMPT=0"})
+	if len(c.Detours) > 0 { // the sandbox's work
+		c.env = append(c.env, "no_proxy=", "NO_PROXY=")
+	}
 	return c
 }
 
 func lend(bundle string, hosts ...string) effect.Grant {
-	return effect.Grant{Credentials: []string{bundle}, Hosts: hosts}
+	grant := effect.Grant{Credentials: []string{bundle}, Hosts: hosts}
+	if bundle == "git" {
+		grant.Injected = []effect.Injection{{Credential: bundle, Access: effect.FullAccess}}
+	}
+	return grant
 }
 
 func (c *command) try(script string) (string, error) {
@@ -201,22 +208,22 @@ func TestGitHubGetsOneHostsToken(t *testing.T) {
 		"\ngit.corp.invalid:\n    user: me\n    git_protocol: ssh\n    oauth_token: "+company+"\n")
 
 	c := open(t, bed, lend("gh"))
-	c.succeeds("gh auth token", public)
+	c.succeeds(`test "$(gh auth token)" = "$GH_TOKEN"`, "")
 	c.masks(public)
-	if c.holds(company) {
-		t.Error("the company's token was lent for github.com")
+	if c.holds(company) || c.holds(public) {
+		t.Error("a token was lent")
 	}
 
 	bed.Shell("git remote add origin git@git.corp.invalid:team/app.git")
 	c = open(t, bed, lend("gh"))
-	c.succeeds("gh auth token -h $GH_HOST", company)
+	c.masks(company)
 	c.succeeds("gh config get -h git.corp.invalid git_protocol", "ssh")
 	if c.holds(public) {
 		t.Error("the token of github.com was lent for the company")
 	}
 
 	bed.Shell("git remote remove origin; sed -i 1,3d ~/.config/gh/hosts.yml")
-	open(t, bed, lend("gh", "api.github.com")).succeeds("gh auth token -h $GH_HOST", company)
+	open(t, bed, lend("gh", "api.github.com")).masks(company)
 }
 
 func BenchmarkOpenWithAnEmptyGrant(b *testing.B) {

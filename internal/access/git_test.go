@@ -200,7 +200,7 @@ func TestGitsProxyForOneURLIsUsedAndItsFailureExplained(t *testing.T) {
 	bed.Shell("git config --global http.https://git.invalid.proxy http://me:" + password + "@" + proxy.Listener.Addr().String())
 	c := open(t, bed, lend("git", "git.invalid:443"))
 	c.fails("git ls-remote https://git.invalid/app.git", "502")
-	if notes := strings.Join(c.Explain(), "\n"); !strings.Contains(notes, "407") || strings.Contains(notes, password) {
+	if notes := strings.Join(c.Notes(), "\n"); !strings.Contains(notes, "407") || strings.Contains(notes, password) {
 		t.Errorf("the notes are %q", notes)
 	}
 }

@@ -2,10 +2,39 @@ package access
 
 import (
 	"fmt"
+	"slices"
 
+	"github.com/gatekeeper/gatekeeper/internal/access/credentials"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/inject"
+	"github.com/gatekeeper/gatekeeper/internal/access/lease"
+	"github.com/gatekeeper/gatekeeper/internal/access/registries"
 	"github.com/gatekeeper/gatekeeper/internal/store/dotenv"
 )
+
+// injectLogins hands the proxy the logins of registries and the user's own bundles, and returns the bundles
+// that are lent as they are. Git and gh are left to package credentials.
+func injectLogins(l *lease.Lease, finder *registries.Finder, request Request) (lent []string, err error) {
+	uses, done := request.Grant.Injected, map[string]bool{}
+	for _, use := range uses {
+		name := use.Credential
+		if done[name] {
+			continue
+		}
+		done[name] = true
+		if err := finder.Inject(l, name, credentials.LimitOf(uses, name, inject.Downloads{})); err != nil {
+			return nil, fmt.Errorf("preparing the %s credential: %w", name, err)
+		}
+		for _, bundle := range request.Bundles {
+			if bundle.Name == name && bundle.Inject {
+				if err := credentials.Inject(l, bundle); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(request.Grant.Credentials), func(name string) bool { return done[name] }), nil
+}
 
 // detour brings the proxy between the command and those services of this machine that get a credential.
 func (k *Kit) detour() error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/credentials"
+	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/gate/auditlog"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -24,14 +25,17 @@ func (r *Ruling) applyPolicy() error {
 		return err
 	}
 	decision := r.Policy.DecideRequest(r.Line, requested, r.Contained)
-	if services := r.services(decision); len(services) > 0 {
+	// A git remote on this machine is granted as a host, which opens its port.
+	opened := decision
+	opened.Grant.Ports = slices.Concat(opened.Grant.Ports, egress.Hosts(opened.Grant.Hosts).LoopbackPorts())
+	if services := r.services(opened); len(services) > 0 {
 		requested = append(requested, services...)
 		decision = r.Policy.DecideRequest(r.Line, requested, r.Contained)
 	}
 	// A rule can lend a credential too, so only a decision tells which the line gets.
-	if peeks := credentials.Peeks(r.Line, decision.Grant.Credentials, r.request.Env, r.site.env); len(peeks) > 0 {
+	if bystanders := r.bystanders(decision.Grant); len(bystanders) > 0 {
 		judged := r.Line
-		judged.Effects = slices.Concat(judged.Effects, peeks)
+		judged.Effects = slices.Concat(judged.Effects, bystanders)
 		decision = r.Policy.DecideRequest(judged, requested, r.Contained)
 	}
 	r.decide(decision)
@@ -40,6 +44,20 @@ func (r *Ruling) applyPolicy() error {
 			"Tell the user: `gatekeeper doctor` says what is missing here.")
 	}
 	return nil
+}
+
+// bystanders finds what could copy a secret that the line is lent for another call.
+func (r *Ruling) bystanders(grant effect.Grant) []effect.Effect {
+	if len(grant.Credentials) == 0 {
+		return nil
+	}
+	return credentials.Sharing{
+		Line: r.Line, Grant: grant, Bundles: bundles(r.site.policy.Policy), Tools: r.Policy.Tools(),
+		CallerEnv: r.request.Env, Env: r.site.env,
+		ByRule: func(c *effect.Command) bool {
+			return len(r.Policy.Decide(effect.Line{Commands: []*effect.Command{c}}, true).Grant.Credentials) > 0
+		},
+	}.Bystanders()
 }
 
 // A Filter redacts what a tool other than the shell has returned.

@@ -164,6 +164,7 @@ func bundles(policy *policies.Policy) (list []credentials.Bundle) {
 		bundle := policy.Credentials[name]
 		list = append(list, credentials.Bundle{
 			Name: name, Env: bundle.Env, Files: bundle.Files, Folders: bundle.Folders, Socket: bundle.Socket, Hosts: bundle.Hosts,
+			Inject: bundle.Inject, Dotenv: bundle.Dotenv,
 		})
 	}
 	return list

@@ -127,6 +127,8 @@ func (r *run) provide(ctx context.Context) (err error) {
 	}
 	r.spec.Read = append(r.spec.Read, r.gate.programs()...)
 	r.narrowByReading()
+	connections := r.connections()
+	r.spec.AskPort = connections.askPort
 	r.kit, err = access.Open(ctx, access.Request{
 		Grant:     grant,
 		Line:      r.ruling.Line,
@@ -142,6 +144,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 		Scratch:   site.scratchDir(),
 		CacheDir:  site.dirs.State,
 		Mask:      r.output.mask,
+		Ask:       connections.askHost,
 	})
 	if err != nil {
 		return err
@@ -151,7 +154,7 @@ func (r *run) provide(ctx context.Context) (err error) {
 	hide(&r.spec.Plan, r.kit.Hide)
 	r.spec.Read = append(r.spec.Read, r.kit.Read...)
 	r.spec.Write = append(r.spec.Write, r.kit.Write...)
-	r.spec.HostPorts = append(r.spec.HostPorts, r.kit.Ports...)
+	r.spec.HostPorts, r.spec.Detours = append(r.spec.HostPorts, r.kit.Ports...), r.kit.Detours
 	return r.provideToolchains(layout)
 }
 
@@ -212,6 +215,10 @@ func (r *run) conclude(entry auditlog.Record, failure error) Result {
 	}
 	for _, refusal := range refusals {
 		outcome.Refusals = append(outcome.Refusals, r.output.redactor().String(refusal.String()))
+	}
+	if r.kit != nil {
+		r.notes = append(r.notes, r.kit.Notes()...)
+		outcome.Refusals = append(outcome.Refusals, mapped(r.kit.Notes(), r.output.redactor().String)...)
 	}
 	if failure != nil {
 		outcome.Error = failure.Error()

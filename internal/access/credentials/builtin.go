@@ -19,7 +19,11 @@ func (l *lender) lendDescribed(name string) (known bool, err error) {
 		if c.Name != name {
 			continue
 		}
-		known, netrc = true, netrc || c.Netrc
+		if known = true; !c.Own && IsInjected(l.Injected, name) && slices.ContainsFunc(tools.Of(l.Tools).Registries,
+			func(r tools.Registry) bool { return r.Name == name }) {
+			continue // package registries gives the placeholders
+		}
+		netrc = netrc || c.Netrc
 		l.Name(l.valuesIn(c.Config, c.HostKeys...)...)
 		l.nameURLs(l.valuesIn(c.Config, c.URLKeys...)...)
 		for _, variable := range c.URLEnv {

@@ -1,7 +1,7 @@
 // Package credentials lends named bundles of the user's credentials to one command.
 //
 // Where it can, a bundle keeps the secret outside the sandbox and offers its use
-// instead: git asks for one host's password, ssh for a signature.
+// instead: git and gh get a placeholder that the proxy swaps, ssh asks for a signature.
 package credentials
 
 import (
@@ -30,11 +30,15 @@ type Bundle struct {
 	Files, Folders []string
 	Socket         string
 	Hosts          []string
+	// Inject has Env hold placeholders. With Dotenv they are keys of the workspace's dotenv files too.
+	Inject, Dotenv bool
 }
 
 // A Request names the bundles that a command was granted.
 type Request struct {
 	Names []string
+	// Injected says which of them the proxy holds, and to what.
+	Injected []effect.Injection
 	// Bundles are the user's own that apply to this project. One with the name of
 	// a built-in bundle adds to it.
 	Bundles []Bundle
@@ -43,6 +47,8 @@ type Request struct {
 	// Hosts are those that the line itself names. Git and ssh get logins for no other.
 	Hosts egress.Hosts
 	Line  effect.Line
+	// RunsCode is set if the line runs code that nobody has read.
+	RunsCode bool
 	// Dir is where the command starts.
 	Dir string
 	// Program is gatekeeper's binary.
@@ -117,7 +123,9 @@ func (l *lender) lendBuiltIn(ctx context.Context, name string) (known bool, err 
 
 // lendOwn masks every variable whatever its name, since the user has called it a credential.
 func (l *lender) lendOwn(bundle Bundle) {
-	l.lendFiles(bundle)
+	if l.lendFiles(bundle); bundle.Inject {
+		return
+	}
 	l.Name(bundle.Hosts...)
 	for name, value := range l.Variables(bundle.Env...) {
 		if len(value) >= 8 && !filepath.IsAbs(value) {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/gatekeeper/gatekeeper/internal/access/registries"
 )
 
 // The bundles are tested with real programs in package provision.
@@ -35,7 +37,7 @@ func FuzzUsersFiles(f *testing.F) {
 	f.Add("machine a.test login me password one\ndefault password two\n")
 	f.Add("a.test:\n    oauth_token: one\n    user: me\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		if login := netrcLogin(text, "7"); len(login) > 0 && !strings.Contains(text, "7") {
+		if login := registries.NetrcLogin(text, "7"); len(login) > 0 && !strings.Contains(text, "7") {
 			t.Fatalf("a host that is not named has the login %v", login)
 		}
 		for _, lines := range gitHubLogins(text) {

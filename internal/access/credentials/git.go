@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"net"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/gatekeeper/gatekeeper/envscrub"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/inject"
 	"github.com/gatekeeper/gatekeeper/internal/access/lease"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/access/registries"
@@ -30,7 +33,10 @@ func (l *lender) lendGit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	helper := &passwordHelper{user: l.user, hosts: l.granted, mask: l.Mask}
+	limits, anywhere := l.gitSites()
+	l.Injector.Open(slices.Collect(maps.Keys(limits))...)
+	l.injectHeaders(limits)
+	helper := &passwordHelper{user: l.user, lease: l.Lease, limits: limits, urls: l.configuredURLs(), mayErase: !l.RunsCode}
 	var proxy string
 	for _, entry := range config.Entries() {
 		if l.isUsersOwn(entry) || isStockHelper(entry) {
@@ -53,7 +59,7 @@ func (l *lender) lendGit(ctx context.Context) error {
 	l.GitConfig = append(l.GitConfig,
 		lease.Setting{Key: "credential.helper"}, // an empty value clears the list
 		lease.Setting{Key: "credential.helper", Value: "!" + shellword.JoinForAnyShell(l.Program, passwordCommand)})
-	if slices.Contains(l.lent, "ssh") {
+	if slices.Contains(l.lent, "ssh") || !anywhere {
 		return nil
 	}
 	_, err = l.lendSSH(ctx, slices.DeleteFunc(slices.Clone(l.granted), l.isWebHost))
@@ -101,15 +107,19 @@ func (l *lender) isWebHost(host string) bool {
 	})
 }
 
-// A passwordHelper answers git's credential protocol by asking the user's own helpers.
+// A passwordHelper answers git's credential protocol with placeholders for what the user's own helpers say.
 type passwordHelper struct {
-	user     *outside.User
-	hosts    egress.Hosts
+	user   *outside.User
+	lease  *lease.Lease
+	limits map[inject.Site]inject.Limit
+	// urls are those in git's settings, which may hold a login.
+	urls     []*url.URL
 	settings []lease.Setting
-	mask     func(name, value string)
+	// mayErase is unset beside project code, which could have a good password forgotten.
+	mayErase bool
 
 	mutex sync.Mutex
-	// given maps a host to the answer that was last given for it.
+	// given maps a placeholder to the helpers' answer that it stands for.
 	given map[string]string
 }
 
@@ -118,11 +128,14 @@ func (h *passwordHelper) serve(ctx context.Context, conn io.ReadWriter) {
 	target, err := egress.ParseTarget(fields["host"])
 	port, isWeb := map[string]int{"http": 80, "https": 443}[fields["protocol"]]
 	target.Port = cmp.Or(target.Port, port)
-	if err != nil || !isWeb || !h.hosts.Names(target) {
-		return
+	site := inject.Site{Host: target.String(), Plain: port == 80}
+	limit, granted := h.limits[site]
+	for pattern, other := range h.limits {
+		if !granted && pattern.Plain == site.Plain && (egress.Hosts{pattern.Host}).Match(target) {
+			limit, granted = other, true
+		}
 	}
-	// A password only travels in the clear to a host that was granted with that very port.
-	if fields["protocol"] == "http" && !slices.Contains(h.hosts, target.String()) {
+	if err != nil || !isWeb || !granted {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, unlockTimeout)
@@ -131,37 +144,43 @@ func (h *passwordHelper) serve(ctx context.Context, conn io.ReadWriter) {
 	defer h.mutex.Unlock()
 
 	// Only what the helpers gave can be stored or erased: a command can't plant a login.
-	switch given := h.given[target.String()]; fields["action"] {
-	case "get":
-		h.fill(ctx, conn, target, fields)
-	case "store", "erase":
-		if given != "" && readFields(strings.NewReader(given))["password"] == fields["password"] {
-			delete(h.given, target.String())
-			_, _ = h.git(ctx, map[string]string{"store": "approve", "erase": "reject"}[fields["action"]], given)
-		}
-	}
-}
-
-func (h *passwordHelper) fill(ctx context.Context, out io.Writer, target egress.Target, asked map[string]string) {
-	// Git reads ~/.netrc before it asks a helper.
-	login := netrcLogin(h.user.ReadFile(h.user.Path("~/.netrc")), target.Host)
-	if login["password"] == "" || asked["username"] != "" && asked["username"] != login["username"] {
-		answer, err := h.git(ctx, "fill", writeFields(asked, "protocol", "host", "path", "username", "wwwauth[]"))
-		if err != nil {
+	switch given, action := h.given[fields["password"]], fields["action"]; {
+	case action == "get":
+		login, answer := h.find(ctx, site, fields)
+		if login == nil {
 			return // git says that it has no login
 		}
+		secret := inject.Secret{Bundle: "git", Sites: []inject.Site{site}, Limit: limit}
+		login["username"], login["password"] = h.lease.HoldLogin(login["username"], login["password"], secret)
 		if h.given == nil {
 			h.given = map[string]string{}
 		}
-		h.given[target.String()] = answer
-		login = readFields(strings.NewReader(answer))
+		h.given[login["password"]] = answer
+		_, _ = io.WriteString(conn, writeFields(login, "username", "password", "password_expiry_utc"))
+	case given != "" && (action == "store" || action == "erase" && h.mayErase):
+		delete(h.given, fields["password"])
+		_, _ = h.git(ctx, map[string]string{"store": "approve", "erase": "reject"}[action], given)
 	}
-	_, secrets := envscrub.Scrub([]string{"PASSWORD=" + login["password"]}, nil)
-	h.mask("git password", cmp.Or(secrets["PASSWORD"], login["username"]+":"+login["password"]))
-	if len(login["username"]) >= 32 && !strings.Contains(login["username"], "@") { // a token in the user's place
-		h.mask("git token", login["username"])
+}
+
+// find looks where git would: in the URL, in ~/.netrc, and last with the helpers, whose answer it also returns.
+func (h *passwordHelper) find(ctx context.Context, site inject.Site, asked map[string]string) (map[string]string, string) {
+	for _, address := range h.urls {
+		password, has := address.User.Password()
+		if user := address.User.Username(); (has || len(user) >= 32) && registries.SiteOf(address.String()) == site {
+			return map[string]string{"username": user, "password": password}, ""
+		}
 	}
-	_, _ = io.WriteString(out, writeFields(login, "username", "password", "password_expiry_utc"))
+	host, _, _ := net.SplitHostPort(site.Host)
+	login := registries.NetrcLogin(h.user.ReadFile(h.user.Path("~/.netrc")), host)
+	if login["password"] != "" && (asked["username"] == "" || asked["username"] == login["username"]) {
+		return login, ""
+	}
+	answer, err := h.git(ctx, "fill", writeFields(asked, "protocol", "host", "path", "username", "wwwauth[]"))
+	if err != nil {
+		return nil, ""
+	}
+	return readFields(strings.NewReader(answer)), answer
 }
 
 // git runs `git credential` with the user's settings and none of the repository's.

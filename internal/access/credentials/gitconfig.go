@@ -10,9 +10,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
-// WithholdGitLogins is for a command that is not lent the git bundle. If the
-// user's git settings hold a login, as a URL for insteadOf or a header often
-// does, it gets a copy without.
+// WithholdGitLogins gives a command a copy of the user's git settings without their
+// logins, if they hold any, as a URL for insteadOf or a header often does.
 func WithholdGitLogins(l *lease.Lease, dir string) error {
 	config, _ := gitrepo.Find(dir).Config(l.Env) // git reports a broken file itself
 	var holders []string

@@ -3,6 +3,7 @@ package credentials
 import (
 	"cmp"
 	"context"
+	"net/netip"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/access/egress"
+	"github.com/gatekeeper/gatekeeper/internal/access/inject"
 	"github.com/gatekeeper/gatekeeper/internal/access/outside"
 	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
@@ -48,15 +49,16 @@ func (l *lender) lendGitHub(ctx context.Context) error {
 	}
 	login := logins[host]
 	if token = strings.TrimSpace(token); token != "" {
-		l.Mask(variable, token)
-		if onlyGhNeedsToken(l.Line) {
-			login += "    oauth_token: " + strconv.Quote(token) + "\n"
-			if !strings.Contains(login, " user:") {
-				login += "    user: x-access-token\n" // gh wants a name with a token in its file
+		secret := inject.Secret{Bundle: "gh", Value: token, Limit: LimitOf(l.Injected, "gh", inject.Reads{})}
+		t, _ := egress.ParseTarget(host)
+		_, err := netip.ParseAddr(t.Host)
+		for _, prefix := range []string{"", "api.", "uploads.", "gist."} {
+			if prefix == "" || err != nil && !t.IsLoopback() {
+				site := egress.Target{Host: prefix + t.Host, Port: cmp.Or(t.Port, 443)}
+				secret.Sites = append(secret.Sites, inject.Site{Host: site.String()})
 			}
-		} else {
-			l.Setenv(variable, token)
 		}
+		l.Setenv(variable, l.Hold(variable, secret))
 	}
 
 	settings := l.user.ReadFile(filepath.Join(dir, "config.yml"))
@@ -70,22 +72,6 @@ func (l *lender) lendGitHub(ctx context.Context) error {
 	l.Setenv("GH_CONFIG_DIR", filepath.Dir(file))
 	l.Setenv("GH_NO_UPDATE_NOTIFIER", "1")
 	return err
-}
-
-// onlyGhNeedsToken reports whether the token can stay out of the environment,
-// where the rest of the line and gh's own --jq would see it.
-func onlyGhNeedsToken(line effect.Line) (needs bool) {
-	for _, e := range line.Effects {
-		switch {
-		case e.Kind == effect.ProjectCode, e.Kind == effect.UnknownProgram:
-			return false
-		case e.Kind == effect.Credential && e.Target == "gh":
-			if needs = e.Command != nil && len(e.Command.Name) > 0 && filepath.Base(e.Command.Name[0]) == "gh"; !needs {
-				return false
-			}
-		}
-	}
-	return needs
 }
 
 // gitHubHost picks, among the hosts that the user is logged in to, the one that

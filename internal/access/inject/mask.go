@@ -92,15 +92,17 @@ func newMasker(swaps []swap) *masker {
 	return m
 }
 
-// mask changes text in place. Its stride is such that every spelling holds one whole sample.
-func (m *masker) mask(text []byte) {
+// mask replaces the spellings that start before end: a later one may turn out to be part of a longer one.
+// Its stride is such that every spelling holds one whole sample.
+func (m *masker) mask(text []byte, end int) {
 	for at := 0; at+gramSize <= len(text); at += m.shortest - gramSize + 1 {
 		if gram := gramAt(text, at); m.grams[gram/64]&(1<<(gram%64)) == 0 || !m.inToken[text[at]] || !m.inToken[text[at+1]] {
 			continue
 		}
 		for _, s := range m.swaps {
-			near := text[max(0, at+gramSize-len(s.real)):min(len(text), at+len(s.real))]
-			if found := bytes.Index(near, s.real); found >= 0 {
+			from := max(0, at+gramSize-len(s.real))
+			near := text[from:min(len(text), at+len(s.real))]
+			if found := bytes.Index(near, s.real); found >= 0 && from+found < end {
 				copy(near[found:], s.fake)
 			}
 		}
@@ -109,7 +111,7 @@ func (m *masker) mask(text []byte) {
 
 func (m *masker) text(text string) string {
 	masked := []byte(text)
-	m.mask(masked)
+	m.mask(masked, len(masked))
 	return string(masked)
 }
 
@@ -175,8 +177,8 @@ func (r *maskedReader) fill() {
 	var n int
 	n, r.err = r.from.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
-	r.mask(r.buffer)
 	if r.ready = len(r.buffer); r.err != io.EOF {
 		r.ready = max(r.start, r.ready-r.unfinished(r.buffer, r.messages))
 	}
+	r.mask(r.buffer, r.ready)
 }

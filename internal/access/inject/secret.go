@@ -50,6 +50,13 @@ func (in *Injector) Add(s Secret) (placeholder string) {
 	return placeholder
 }
 
+// Holds reports whether value is one of the secrets, and so must not reach the command another way.
+func (in *Injector) Holds(value string) bool {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	return slices.ContainsFunc(in.secrets, func(s *secret) bool { return s.Value == value })
+}
+
 // newPlaceholder keeps a token's length, so that masking changes no response's size,
 // and a prefix such as "sk-", which clients check.
 func newPlaceholder(value string) string {

@@ -85,12 +85,17 @@ func (l *Lease) Unsetenv(name string) {
 	l.Env = slices.DeleteFunc(l.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
 }
 
+// MayLend reports whether a bundle may set a variable, which it may not if that would run code or steer gatekeeper.
+func MayLend(name string) bool {
+	return !envscrub.Injects(name) && !strings.HasPrefix(name, "GATEKEEPER_")
+}
+
 // Variables lends the caller's variables that match the patterns, and returns them.
 func (l *Lease) Variables(patterns ...string) map[string]string {
 	lent := map[string]string{}
 	for _, entry := range l.User.CallerEnv {
 		name, value, _ := strings.Cut(entry, "=")
-		if envscrub.Injects(name) || strings.HasPrefix(name, "GATEKEEPER_") {
+		if !MayLend(name) || l.Injector.Holds(value) {
 			continue
 		}
 		for _, pattern := range patterns {

@@ -28,6 +28,9 @@ type Finder struct {
 	CacheDir string
 
 	granted []registry
+	// injected has the hosts whose logins the proxy holds. The texts have their placeholders, for the tools' files.
+	injected                              []registry
+	npmLogins, mavenServers, netrcEntries string
 }
 
 // A registry is a URL, without its login, and the ecosystem that uses it.
@@ -132,6 +135,9 @@ func (f *Finder) Grant(ctx context.Context, l *lease.Lease, ecosystem string) er
 func (f *Finder) Unlent(l *lease.Lease, lent []string) map[string]egress.Hosts {
 	unlent := map[string]egress.Hosts{}
 	for _, r := range f.granted {
+		if slices.Contains(f.injected, registry{r.ecosystem, HostOf(r.url)}) {
+			continue
+		}
 		if !slices.Contains(lent, r.ecosystem) && (len(l.Withheld[r.ecosystem]) > 0 || f.hasLoginElsewhere(r)) {
 			unlent[r.ecosystem] = append(unlent[r.ecosystem], HostOf(r.url))
 		}

@@ -49,7 +49,7 @@ func (f *Finder) Settings(l *lease.Lease, programs, withLogins []string) error {
 			}
 			continue
 		}
-		copied, err := f.keepCopy(l, file.Path, cleaned)
+		copied, err := f.copyFor(l, file, cleaned)
 		if byYarn {
 			forYarn[file.Path] = copied
 		}

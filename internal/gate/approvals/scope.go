@@ -50,8 +50,24 @@ func (s Scope) Covers(other Scope) bool {
 		subset(want.Read, have.Read) && subset(want.Write, have.Write) &&
 		subset(want.Hosts, have.Hosts) && subset(want.Ports, have.Ports) &&
 		subset(want.Registries, have.Registries) && subset(want.Credentials, have.Credentials) &&
+		!slices.ContainsFunc(want.Injected, func(use effect.Injection) bool { return !coversUse(have, use) }) &&
+		!slices.ContainsFunc(have.Injected, func(use effect.Injection) bool { return isLent(want, use.Credential) }) &&
 		(have.Caches || !want.Caches) && (have.GitConfig || !want.GitConfig) &&
 		(have.Replace || !want.Replace) && (have.Unconfined || !want.Unconfined)
+}
+
+// isLent reports whether a grant has the bundle itself, with which a command can do anything.
+func isLent(grant effect.Grant, bundle string) bool {
+	return slices.Contains(grant.Credentials, bundle) &&
+		!slices.ContainsFunc(grant.Injected, func(use effect.Injection) bool { return use.Credential == bundle })
+}
+
+func coversUse(have effect.Grant, want effect.Injection) bool {
+	return want.Access == effect.ReadAccess || isLent(have, want.Credential) ||
+		slices.ContainsFunc(have.Injected, func(use effect.Injection) bool {
+			return use.Credential == want.Credential && use.Remote == want.Remote && (use.Access == effect.FullAccess ||
+				use.Access == want.Access && subset(want.Refs, use.Refs) && (use.PushOptions || !want.PushOptions))
+		})
 }
 
 func subset[T comparable](part, whole []T) bool {

@@ -106,12 +106,28 @@ func Grant(grant effect.Grant) string {
 	add("write", written)
 	add("reach", reached)
 	lent := slices.DeleteFunc(slices.Clone(grant.Credentials), func(name string) bool { return name == engine.Bundle })
+	var injected []string
+	for _, use := range grant.Injected {
+		lent = slices.DeleteFunc(lent, func(name string) bool { return name == use.Credential })
+		injected = append(injected, describeUse(use))
+	}
 	add("use the credentials of", lent)
-	if len(lent) < len(grant.Credentials) {
+	add("have the proxy add the login of", slices.Compact(injected))
+	if slices.Contains(grant.Credentials, engine.Bundle) {
 		parts = append(parts, "query docker and podman, through a filter that passes only reads and masks environments")
 	}
 	if len(parts) == 0 {
 		return "read-only, no network, no credentials"
 	}
 	return redact.Escape(strings.Join(parts, "; "))
+}
+
+func describeUse(use effect.Injection) string {
+	switch use.Access {
+	case effect.ReadAccess:
+		return use.Credential + " (to read)"
+	case effect.PushAccess:
+		return use.Credential + " (to push " + strings.Join(use.Refs, " ") + " to " + use.Remote + ")"
+	}
+	return use.Credential + " (to any request)"
 }

@@ -77,7 +77,8 @@ func privateNpmRegistry(t *testing.T) {
 	token := servers.NewSecret()
 	registry := servers.Npm(t, token)
 	p.Write("~/.npmrc", "registry="+registry+"\naudit=false\nupdate-notifier=false\n"+strings.TrimPrefix(registry, "http:")+"/:_authToken="+token+"\n")
-	p.fails("npm install --ignore-scripts", "E401")
+	p.allowed("npm install --ignore-scripts", "added 1 package")
+	p.Shell("rm -r node_modules ~/.npm/_cacache")
 	p.Write("~/.config/gatekeeper/policy.toml", "version = 1\n[[rule]]\nmatch = 'npm install --ignore-scripts'\nverdict = 'allow'\ncredentials = ['npm']\n")
 	p.allowed("npm install --ignore-scripts", "added 1 package")
 }

@@ -42,7 +42,7 @@ func remoteOverHTTP(t *testing.T) {
 	p.Shell("git config --global credential.helper store")
 	p.fetchAndPush(remote)
 
-	// A hook that was approved can have the password, but not show it.
+	// A hook gets a placeholder.
 	p.Write(".git/hooks/pre-push", "#!/usr/bin/env perl\nprint `echo url=$ARGV[1] | git credential fill`\n")
 	if out := p.approved("git push origin topic:other", "password="); strings.Contains(out, password) {
 		t.Errorf("the password shows:\n%s", out)

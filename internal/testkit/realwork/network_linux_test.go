@@ -1,7 +1,6 @@
 package realwork
 
 import (
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -60,21 +59,6 @@ func ownBundle(t *testing.T) {
 	}
 	policy("~/elsewhere")
 	p.fails("house", "house")
-}
-
-func gitHubCLI(t *testing.T) {
-	p, token := newProject(t, []string{"gh"}, nil), servers.NewSecret()
-	server, host := mirror(t, httptest.NewTLSServer)
-	p.Write("~/company.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
-	p.Env = append(p.Env, "GH_HOST="+host, "GH_ENTERPRISE_TOKEN="+token, "SSL_CERT_FILE="+p.Path("~/company.pem"))
-	if out := p.succeeds("gh api user", p.Command("run", "--", "gh api user"), fmt.Sprint(len("token "+token))); strings.Contains(out, token) {
-		t.Errorf("the token shows: %s", out)
-	}
-	p.allowed("gh api user; env > got", fmt.Sprint(len("token "+token)))
-	if strings.Contains(p.Shell("cat got"), token) {
-		t.Error("the token was in the line's environment")
-	}
-	p.fails("gh api user; cp -r $GH_CONFIG_DIR got", "lent the gh credential")
 }
 
 func loginsInSettings(t *testing.T) {

@@ -106,7 +106,9 @@ func undoByAgent(t *testing.T) {
 func undoAfterKills(t *testing.T) {
 	p, random := newUntidyProject(t), rand.New(rand.NewPCG(12, 1))
 	before := p.state()
-	name := func() string { return []string{"src", "plans", "src/a.txt", "crlf", "app.db", "new", "new/f"}[random.IntN(7)] }
+	name := func() string {
+		return []string{"src", "plans", "src/a.txt", "crlf", "app.db", "new", "new/f"}[random.IntN(7)]
+	}
 	script := func() *exec.Cmd {
 		var text strings.Builder
 		for range 4 {

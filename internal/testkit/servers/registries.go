@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -25,7 +26,10 @@ func serveFiles(t testing.TB, secret string, files map[string]string) string {
 			http.NotFound(w, r)
 			return
 		}
-		_, _ = io.WriteString(w, strings.ReplaceAll(content, "ORIGIN", "http://"+r.Host))
+		if r.Header.Get("Authorization") != "" { // or cargo would send its token no more
+			content = strings.Replace(content, `{"dl":`, `{"auth-required":true,"dl":`, 1)
+		}
+		_, _ = io.WriteString(w, strings.ReplaceAll(content, "ORIGIN", cmp.Or(r.Header.Get("X-Forwarded-Proto"), "http")+"://"+r.Host))
 	}))
 }
 

@@ -34,16 +34,20 @@ func Toolchains() (env []string) {
 
 // serve returns the URL of a server that wants the secret, if there is one, as a password or a token.
 func serve(t testing.TB, secret string, handler http.Handler) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(guarded(secret, handler))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func guarded(secret string, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); secret != "" && password != secret && !strings.HasSuffix(r.Header.Get("Authorization"), secret) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="peer"`)
 			w.WriteHeader(http.StatusUnauthorized)
 			return
 		}
 		handler.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
+	})
 }
 
 func must(t testing.TB, err error) {
