@@ -71,6 +71,9 @@ func TestOnePromptHoldsThePortsThatTheSettingsName(t *testing.T) {
 	if got := approved(t, bed, "run", "--", "set -a; . ./.env; ./seed"); got.Stdout != "reached" {
 		t.Errorf("got %+v", got)
 	}
+	if got := bed.Gatekeeper("run", "--allow-read", ".env", "--", "./seed"); !strings.Contains(got.Stderr, "port "+port) {
+		t.Errorf("the line that a note offers: got %+v", got)
+	}
 	for line, carries := range map[string]bool{
 		"npx prisma migrate reset": true, "goose up": true, "cat .env": false, "git push": false, "./seed": false,
 	} {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/gatekeeper/gatekeeper/effect"
+	"github.com/gatekeeper/gatekeeper/internal/access/egress"
 	"github.com/gatekeeper/gatekeeper/internal/lang/address"
 	"github.com/gatekeeper/gatekeeper/internal/rpc/client"
 	"github.com/gatekeeper/gatekeeper/internal/sandbox"
@@ -30,9 +31,9 @@ func (r *Ruling) services(decision effect.Decision) (requested []effect.Effect) 
 		return nil
 	}
 	own := sync.OnceValue(r.site.ownPorts)
-	var seen []int
+	seen := egress.Hosts(decision.Grant.Hosts).LoopbackPorts() // a git remote, say, which the grant opens already
 	request := func(command *effect.Command, port int, phrase string) {
-		if slices.Contains(seen, port) || slices.Contains(decision.Grant.Ports, port) || len(seen) == maxPorts {
+		if slices.Contains(seen, port) || slices.Contains(decision.Grant.Ports, port) || len(seen) >= maxPorts {
 			return
 		}
 		seen = append(seen, port)
@@ -60,31 +61,25 @@ func (r *Ruling) services(decision effect.Decision) (requested []effect.Effect) 
 // approved: it loads that file for project code, or changes a database that it doesn't name.
 func (r *Ruling) settingsBehind(reason effect.Reason) (*effect.Command, []dotenv.Variable) {
 	effects := r.Line.Effects
-	at := slices.IndexFunc(effects, func(e effect.Effect) bool {
-		return e.Kind == reason.Effect && e.Target == reason.Target && e.Command != nil && e.Command.Text == reason.Command
-	})
-	if at < 0 {
-		return nil, nil
-	}
-	command, path := effects[at].Command, filepath.Join(r.request.Dir, ".env")
+	path := filepath.Join(r.request.Dir, ".env")
+	var at int
 	switch reason.Effect {
 	case effect.Read:
-		uses := slices.IndexFunc(effects, func(e effect.Effect) bool { return e.Kind == effect.ProjectCode })
-		if path = reason.Target; uses < 0 || !dotenv.IsFile(path) {
-			return nil, nil
-		}
-		command = effects[uses].Command
+		at = slices.IndexFunc(effects, func(e effect.Effect) bool { return e.Kind == effect.ProjectCode })
+		path = reason.Target
 	case effect.Remote, effect.Discard:
 		// No kind of effect tells a database from a work tree or a cloud, but the spec's words do.
-		namesIt := slices.ContainsFunc(effects, func(e effect.Effect) bool {
-			return e.Command == command && (e.Kind == effect.Connect || e.Kind == effect.Write || e.Kind == effect.Credential)
+		at = slices.IndexFunc(effects, func(e effect.Effect) bool {
+			return e.Kind == reason.Effect && e.Command != nil && e.Command.Text == reason.Command &&
+				strings.Contains(e.Detail, "data") && !namesItsTarget(effects, e.Command)
 		})
-		if namesIt || !strings.Contains(effects[at].Detail, "data") {
-			return nil, nil
-		}
 	default:
 		return nil, nil
 	}
+	if at < 0 || !dotenv.IsFile(path) {
+		return nil, nil
+	}
+	command := effects[at].Command
 	file, err := dotenv.Read(path)
 	if err != nil {
 		return nil, nil
@@ -92,7 +87,14 @@ func (r *Ruling) settingsBehind(reason effect.Reason) (*effect.Command, []dotenv
 	if reason.Effect == effect.Read {
 		return command, file.Variables
 	}
-	return command, slices.DeleteFunc(file.Variables, func(v dotenv.Variable) bool { return strings.HasPrefix(v.Value, "http") })
+	isWeb := func(v dotenv.Variable) bool { return strings.HasPrefix(v.Value, "http") }
+	return command, slices.DeleteFunc(file.Variables, isWeb)
+}
+
+func namesItsTarget(effects []effect.Effect, command *effect.Command) bool {
+	return slices.ContainsFunc(effects, func(e effect.Effect) bool {
+		return e.Command == command && (e.Kind == effect.Connect || e.Kind == effect.Write || e.Kind == effect.Credential)
+	})
 }
 
 // LocalPorts yields the ports of this machine that a dotenv file names: in an address, or as DB_PORT beside a
@@ -142,7 +144,7 @@ func service(command *effect.Command, port int, phrase string) effect.Effect {
 	}
 	e.Detail = phrase + ", where a program outside the sandbox listens"
 	e.Advice = fmt.Sprintf("Start a server of your own on another port, or ask the user to approve. "+
-		"They can allow it for good with `gatekeeper allow port %d`, or all that the project needs with `gatekeeper setup`.", port)
+		"They can allow it for good with `gatekeeper allow port %d` or `gatekeeper setup`.", port)
 	return e
 }
 
