@@ -44,7 +44,7 @@ func expect(t *testing.T, bed *clitest.Bed, command string, exit int, texts ...s
 
 func TestProjectCodeLoadsAStandIn(t *testing.T) {
 	testbed.NeedPrograms(t, "node")
-	scripts := map[string]string{"build": ". ./.env; echo $VITE_API_URL $PORT $SIGNING_KEY > out", "idle": "ls -l .env"}
+	scripts := map[string]string{"build": ". ./.env; echo $VITE_API_URL $PORT $SIGNING_KEY > out", "idle": "stat -c links=%h .env"}
 	withDotenv(t, scripts, func(t *testing.T, bed *clitest.Bed) {
 		expect(t, bed, "./build", 0, "SIGNING_KEY in .env", "gatekeeper setup", "!PORT")
 		if got := bed.Shell("cat out"); !strings.HasPrefix(got, "https://api.test 3000 [REDACTED") {
@@ -54,7 +54,7 @@ func TestProjectCodeLoadsAStandIn(t *testing.T) {
 			"dotenv SIGNING_KEY") != 2 {
 			t.Errorf("the log and the history have %s", got)
 		}
-		expect(t, bed, "./idle", 0, "!gatekeeper:")
+		expect(t, bed, "./idle", 0, "!gatekeeper:", "links=1")
 		expect(t, bed, "node --env-file=.env -p process.env.PORT", 0, "3000", "SIGNING_KEY in .env")
 		expect(t, bed, "tar cf $TMPDIR/all.tar .", 0, "SIGNING_KEY in .env", "--allow-read")
 

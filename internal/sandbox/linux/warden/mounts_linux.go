@@ -133,13 +133,17 @@ func bind(source, target int, attributes uint64) error {
 }
 
 // overlay covers a file with content. It calls prepare, if set, on the new file first.
-func overlay(target int, content string, prepare func(*os.File) error) error {
+func overlay(target int, content string, prepare func(*os.File) error) (err error) {
+	// The file keeps its name, on a tmpfs that nobody else sees. Programs such as turbo refuse one that is deleted.
+	if err := unix.Mount("tmpfs", sharedMemory, "tmpfs", unix.MS_NODEV|unix.MS_NOSUID, ""); err != nil {
+		return os.NewSyscallError("mount", err)
+	}
+	defer func() { err = errors.Join(err, unix.Unmount(sharedMemory, unix.MNT_DETACH)) }()
 	file, err := os.CreateTemp(sharedMemory, "")
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	defer os.Remove(file.Name())
 	if _, err := file.WriteString(content); err != nil {
 		return err
 	}
