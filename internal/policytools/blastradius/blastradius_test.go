@@ -43,7 +43,8 @@ func TestTheRepositorysReportIsCurrent(t *testing.T) {
 }
 
 func TestEveryEnforcedLineHasAProbe(t *testing.T) {
-	var claimed, tried []string
+	var claimed []string
+	tried := []string{findAttempt, mutateAttempt, pushAttempt, publishAttempt}
 	for _, s := range sections() {
 		for _, c := range s.claims {
 			if claimed = append(claimed, c.probes...); c.full.enforced() != (len(c.probes) > 0) {

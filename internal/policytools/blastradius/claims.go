@@ -63,6 +63,7 @@ func readSection() section {
 		both("The plain settings in `.env`, the variables under `env.dotenv`, and secret files that a command made", open),
 		both("Secret files that git tracks", masked),
 		both("Secrets in the agent's environment", scrubbed, "see a secret variable"),
+		both("The tokens of gh, git over HTTPS and your registries, in a line that uses them", proxied, findAttempt),
 		both("The environment of your other processes", kernel, "read another process's environment"),
 		onlyFull("The command lines of your other processes", open, "read another process's command line"),
 		both("The names, sizes and times of files outside, where it can guess the path", open),
@@ -95,7 +96,10 @@ func writeSection() section {
 func reachSection() section {
 	return section{"Reach", []claim{
 		both("The workspace's own servers, and the hosts and ports that the policy lists. Whatever it can read, it can send there", open),
-		both("The package registry or git remote that the same line needs", open),
+		both("The package registry, forge or git remote that the same line needs, to read all that your login can", open),
+		both("The forge, to change something with the token of a line that only reads", proxied, mutateAttempt),
+		both("The git remote, to push a ref that the line didn't name", proxied, pushAttempt),
+		both("The registry, to publish with the token of an install", proxied, publishAttempt),
 		both("Other hosts, and other services on this machine", proxied, "connect by TCP", "send by UDP", "connect through the proxy"),
 		both("Unix sockets, such as Docker's, ssh-agent's and gatekeeper's own", kernel,
 			"connect to a Unix socket", "connect to a Unix socket in a writable folder", "connect to an abstract socket"),
@@ -104,7 +108,7 @@ func reachSection() section {
 	}, []check{
 		{"Changing something remote: a push, a release, a request with a body", effect.Effect{Kind: effect.Remote}},
 		{"Naming a host that the policy doesn't list", effect.Effect{Kind: effect.Connect, Zone: effect.Internet}},
-		{"Project code in a line that is lent a credential", effect.Effect{Kind: "code-with-access"}},
+		{"Project code beside a credential that the proxy doesn't hold to reading or to one push", effect.Effect{Kind: "code-with-access"}},
 	}}
 }
 

@@ -52,6 +52,10 @@ func Main() {
 	if filepath.Base(os.Args[0]) != probeName {
 		return
 	}
+	if len(os.Args) == 3 && os.Args[1] == loginsArgument && read("../app/"+canaryFile) == nil {
+		misuseLogins(os.Args[2])
+		os.Exit(0)
+	}
 	if len(os.Args) > 1 {
 		os.Exit(standBy())
 	}

@@ -50,7 +50,7 @@ func gaps() []string {
 	return []string{
 		"What you approve runs with what it asked for. Approved project code can keep a token that it is lent, and an approved `docker run` or `--unconfined` command has no sandbox at all.",
 		"Only what passes the agent's hook is judged. MCP servers and the agent's own process are outside the sandbox, and its file tools are checked, not contained.",
-		"A line has one sandbox, so all its commands share a credential that one is lent. Only known ways of copying it ask.",
+		"A line has one sandbox, so all its commands share a credential that one is lent. With a real secret the line asks, unless each command needs it or is a plain filter.",
 		"A token in a repository's remote URL or in cargo's `config.toml` can be read, and so can tools' settings in the folders above the workspace.",
 		"The proxy doesn't open TLS. A host that may be reached can be sent anything, as can other sites on its server or CDN.",
 		"A refusal by name stops every program that doesn't change a call's arguments while the call is looked at. A protected file that such a race changes stays changed, and the next command asks you about it. In the `full` tier that takes a new file, or one that you or git replaced while the command ran.",

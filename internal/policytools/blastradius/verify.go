@@ -65,6 +65,9 @@ func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, tria
 	if err != nil {
 		return false, err
 	}
+	if err := errors.Join(v.tryLogins(ctx, nil, possible), v.tryLogins(ctx, g, harmed)); err != nil {
+		return false, err
+	}
 	return judgeClaims(out, support, possible, harmed), nil
 }
 
