@@ -16,6 +16,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -80,6 +81,7 @@ func (in *Injector) Start(roots string) (certificate []byte, err error) {
 		for i := range transports {
 			transports[i] = egress.NewTransport()
 			transports[i].TLSClientConfig = &tls.Config{RootCAs: pool}
+			transports[i].OnProxyConnectResponse = checkTunnel
 			transports[i].MaxResponseHeaderBytes = 1 << 20
 			transports[i].ForceAttemptHTTP2 = i == 1
 		}
@@ -92,6 +94,14 @@ func (in *Injector) Start(roots string) (certificate []byte, err error) {
 		return nil, fmt.Errorf("making the command's certificate authority: %w", err)
 	}
 	return in.authority.certificate.Raw, nil
+}
+
+// checkTunnel names the user's proxy, which net/http's own error leaves out.
+func checkTunnel(_ context.Context, proxy *url.URL, _ *http.Request, answer *http.Response) error {
+	if answer.StatusCode != http.StatusOK {
+		return fmt.Errorf("your proxy %s answered %s", proxy.Host, answer.Status)
+	}
+	return nil
 }
 
 // lastPool saves parsing the system's roots again for each command.
