@@ -70,6 +70,7 @@ func (s *survey) fromDotenv() {
 			// Every file's say counts, so one that has a remote secret by this name keeps it back.
 			switch what := s.localSecret(file, v); {
 			case what == "":
+				s.proposeBinding(file, v.Name, source)
 				s.leaveOut(allowance.Dotenv, v.Name, source, "it may open something on another machine")
 			case ours:
 				s.propose(allowance.Dotenv, v.Name, source, "the real value of "+what)

@@ -24,6 +24,8 @@ type knowledge struct {
 	}
 	Public   struct{ Registries names }
 	Manifest []manifest
+	// Vendors maps the usual names of API keys to the hosts that take them in a header.
+	Vendors map[string][]string
 }
 
 // names are patterns with *, in lower case.

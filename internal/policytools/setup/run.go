@@ -51,6 +51,20 @@ func (j Job) Run(g *gate.Gate) error {
 		fmt.Fprintln(j.Out, "Nothing was saved.")
 		return nil
 	}
+	bound, chosen, err := bindings(chosen)
+	if err != nil {
+		return err
+	}
+	if len(bound) > 0 {
+		file, err := policyedit.Bind(g, j.Here, bound)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(j.Out, "Bound %d in %s. To take one back, delete its [credentials] table.\n", len(bound), j.printable(file))
+	}
+	if len(chosen) == 0 {
+		return nil
+	}
 	var wanted []allowance.Allowance
 	for _, item := range chosen {
 		note := "setup: " + j.printable(item.Source)

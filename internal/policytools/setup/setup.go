@@ -107,6 +107,10 @@ func (s *survey) plan() Plan {
 			continue
 		}
 		seen[key] = true
+		// The item that binds a key says all that there is to say of it.
+		if item.Kind == allowance.Dotenv && item.Objection != "" && seen[[2]string{string(binding), item.Value}] {
+			continue
+		}
 		if s.granted(item) {
 			plan.Granted = append(plan.Granted, item)
 			continue

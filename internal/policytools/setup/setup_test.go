@@ -248,7 +248,8 @@ func TestDotenvFilesGiveLocalPortsAndSecrets(t *testing.T) {
 					"\nSTRIPE_SECRET_KEY=" + key + "\nREDIS_HOST=127.0.0.1\nREPLICA_URL=postgres://app:" + key + "@db.example.com/app\n",
 				".env.example": "DATABASE_URL=postgres://localhost/app\nREGION=\n",
 			},
-			[]string{"port 5433 .env:2", "dotenv DATABASE_URL .env:2", "dotenv JWT_SECRET .env:3", "port 6379 .env:5", "env REGION .env.example:2"},
+			[]string{"port 5433 .env:2", "dotenv DATABASE_URL .env:2", "dotenv JWT_SECRET .env:3", "port 6379 .env:5",
+				"key STRIPE_SECRET_KEY .env:4", "env REGION .env.example:2"},
 		},
 		"separate variables": {
 			map[string]string{"api/.env": "DB_HOST=localhost\nDB_PORT=5433\nDB_PASSWORD=" + key + "\nSMTP_HOST=mail.example.com\nSMTP_PORT=587\nSMTP_PASS=" + key},
@@ -275,7 +276,7 @@ func TestDotenvFilesGiveLocalPortsAndSecrets(t *testing.T) {
 					"\nDB_URL=postgres://a:" + key + "@localhost:6379/a?host=db.example.com\nDOCKER_HOST=tcp://localhost:7002\nB_URL=http://localhost:7002",
 				".env.development": "OPENAI_API_KEY=redis://a:" + key + "@localhost",
 			},
-			[]string{"port 6379 .env:2"},
+			[]string{"port 6379 .env:2", "key OPENAI_API_KEY .env:1"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

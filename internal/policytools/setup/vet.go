@@ -22,6 +22,8 @@ import (
 // granted reports whether the policy gives the item already.
 func (s *survey) granted(item Item) bool {
 	switch item.Kind {
+	case binding:
+		return s.isBound(item.Value)
 	case allowance.Port:
 		port, _ := address.Port(item.Value)
 		return slices.Contains(s.Policy.Network.HostPorts, port)
@@ -49,6 +51,8 @@ func (s *survey) vet(item *Item) (objection string) {
 		return "it holds a pattern, a secret or a control character"
 	}
 	switch item.Kind {
+	case binding:
+		return s.vetBinding(item.Value)
 	case allowance.Port:
 		return s.vetPort(item)
 	case allowance.Host:
