@@ -70,6 +70,8 @@ type watcher struct {
 	out   io.Writer
 	// passed holds the ids of the requests that the person has skipped.
 	passed []string
+	// ahead is a key from a pipe that came before its request.
+	ahead byte
 }
 
 // Watch shows requests as they come, and answers each by one key, until the person quits or keys ends.
@@ -122,16 +124,17 @@ func (w *watcher) next() (approvals.Request, bool, error) {
 	return approvals.Request{}, false, err
 }
 
-// idle waits a moment. Keys from a pipe are kept for the requests to come.
+// idle waits a moment. An answer from a pipe is kept for the next request.
 func (w *watcher) idle() (goOn bool) {
-	if isTerminal(w.keys) {
-		key, ended := w.key(4 * approvals.Poll)
-		return !ended && !quits(key)
+	if w.ahead != 0 {
+		time.Sleep(4 * approvals.Poll)
+		return true
 	}
-	time.Sleep(4 * approvals.Poll)
-	events := []unix.PollFd{{Fd: int32(w.keys.Fd()), Events: unix.POLLIN}}
-	_, _ = unix.Poll(events, 0)
-	return events[0].Revents&unix.POLLIN != 0 || events[0].Revents == 0
+	key, ended := w.key(4 * approvals.Poll)
+	if !isTerminal(w.keys) && key != ' ' {
+		w.ahead = key
+	}
+	return !ended && !quits(key)
 }
 
 func (w *watcher) put(ctx context.Context, request approvals.Request) (goOn bool) {
@@ -188,6 +191,9 @@ func (w *watcher) answer(ctx context.Context, request approvals.Request, key byt
 
 // key returns 0 if none is pressed in time. A paste or an escape sequence is no key, though it may hold a y or an A.
 func (w *watcher) key(patience time.Duration) (key byte, ended bool) {
+	if key, w.ahead = w.ahead, 0; key != 0 {
+		return key, false
+	}
 	events := []unix.PollFd{{Fd: int32(w.keys.Fd()), Events: unix.POLLIN}}
 	if n, _ := unix.Poll(events, int(patience.Milliseconds())); n <= 0 {
 		return 0, false
