@@ -57,7 +57,7 @@ func TestUnknownWordsAskOnlyWhereTheyMatter(t *testing.T) {
 		}
 	}
 	j.Expect(t, effect.Ask, `rm -rf "$D"`, `rm -rf "$D"/*`, `$CMD x`, `git reset $MODE`, `curl "$URL"`, `cat "$D/.env"`, `cd "$D" && rm -rf src`,
-		`gh pr list; rg $FLAGS x`, `aws ec2 --unlisted describe-vpcs terminate-instances`)
+		`aws s3 ls; rg $FLAGS x`, `aws ec2 --unlisted describe-vpcs terminate-instances`)
 }
 
 func TestScriptsAreRead(t *testing.T) {

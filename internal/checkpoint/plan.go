@@ -72,6 +72,8 @@ type planner struct {
 	history *History
 	steps   []*Entered
 	covers  func(string) bool
+	// named is set where the request names paths.
+	named bool
 	// chosen holds the places in the log of the changes to take back, in order.
 	chosen []int
 	// later has, for each path, the places of all its changes from the first chosen one on.
@@ -88,7 +90,7 @@ func (s *Store) plan(ctx context.Context, request Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := planner{Store: s, history: history, covers: s.Covers(request.Selection)}
+	p := planner{Store: s, history: history, covers: s.Covers(request.Selection), named: len(request.Paths) > 0}
 	selected, err := history.Select(request.Selection, p.covers)
 	if err != nil {
 		return nil, err

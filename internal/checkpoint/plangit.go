@@ -3,10 +3,13 @@ package checkpoint
 import (
 	"cmp"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gatekeeper/gatekeeper/internal/store/gitrepo"
 )
 
 // planGit corrects the plan where git's files mean more than their bytes.
@@ -134,7 +137,7 @@ func (r *refPlanner) nameOf(c Change) string {
 
 func (r *refPlanner) plan() {
 	wanted, moved := r.rewindValues()
-	r.keepHeadSound(wanted)
+	r.keepHeadSound(wanted, moved)
 	// The files as they were will do, if they give every ref the right value.
 	names := slices.Concat(slices.Collect(maps.Keys(wanted)),
 		slices.Collect(maps.Keys(r.packed(r.tree.at))), slices.Collect(maps.Keys(r.packed(r.outcome))))
@@ -196,7 +199,7 @@ func (r *refPlanner) rewindValues() (wanted map[string]string, moved map[string]
 }
 
 // keepHeadSound doesn't leave a branch that has gained commits since, nor remove one that was checked out since.
-func (r *refPlanner) keepHeadSound(wanted map[string]string) {
+func (r *refPlanner) keepHeadSound(wanted map[string]string, moved map[string]bool) {
 	head := r.gitDir + "/HEAD"
 	now := r.tree.at(head)
 	branch, attached := strings.CutPrefix(strings.TrimSpace(r.text(now)), "ref: ")
@@ -208,14 +211,31 @@ func (r *refPlanner) keepHeadSound(wanted map[string]string) {
 	end := func(path string) Entry { return r.stateAt(path, at[len(at)-1]+1) }
 	if r.actions[head] != nil && r.value(branch, end) != r.value(branch, r.tree.at) {
 		r.spare(head, "its branch has new commits")
-		if index := r.gitDir + "/index"; r.actions[index] != nil {
-			r.spare(index, "its branch has new commits")
-		}
+		r.keepCheckout()
+	} else if moved[branch] {
+		r.keepCheckout()
 	}
 	if want, named := wanted[branch]; named && want == "" && r.actions[head] == nil && !start(head).same(now) {
 		wanted[branch] = r.value(branch, r.tree.at)
 		if log := r.gitDir + "/logs/" + branch; r.actions[log] != nil {
 			r.spare(log, "the branch is checked out")
+		}
+	}
+}
+
+// keepCheckout leaves the index and the tracked files with a HEAD that stays, unless they
+// were named. Rewound alone, they would look like a reversal, and be committed as one.
+func (r *refPlanner) keepCheckout() {
+	if index := r.gitDir + "/index"; r.actions[index] != nil {
+		r.spare(index, "its branch has new commits")
+	}
+	for path, action := range r.actions {
+		if r.named || inGit(path) || action.Before.IsDir() {
+			continue
+		}
+		file := filepath.Join(r.options.Workspace, path)
+		if repo := gitrepo.Find(filepath.Dir(file)); repo.Tracks(file) && slices.Contains(r.inside([]string{repo.GitDir}), r.gitDir) {
+			r.spare(path, "its branch has new commits; name it to restore it all the same")
 		}
 	}
 }

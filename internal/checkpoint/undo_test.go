@@ -292,3 +292,15 @@ func TestRemovedWorkspaceComesBack(t *testing.T) {
 		b.expectPicture(before)
 	})
 }
+
+func TestFilesStayWithAHeadThatHasMovedOn(t *testing.T) {
+	for _, script := range []string{"git switch -q other", "echo n > n; git add n; git commit -qm n"} {
+		bothWays(t, project, func(t *testing.T, b *bed) {
+			b.Shell("git switch -qc other; echo o | tee o src/b.txt; git add -A; git commit -qm o; git switch -q main; echo mine > .env")
+			id := b.run("rm .env; " + script)
+			b.Shell("git commit -q --allow-empty -m later")
+			b.undo(Selection{Step: id})
+			b.expect("git status --porcelain; cat .env", "mine")
+		})
+	}
+}

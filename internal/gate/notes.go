@@ -135,9 +135,10 @@ func (r *run) explainRefusals(refusals []refusal) (notes []string) {
 		notes = append(notes, fmt.Sprintf("the sandbox refused %d more, which `gatekeeper log --json` lists", left))
 	}
 	for _, change := range r.changes {
-		undone := refusal{kind: sandbox.RefusedWrite, target: change.Path}
-		if change.Undone && !slices.Contains(extra.Write, change.Path) && !r.ruling.denies(undone.request(effect.Grant{})) {
-			extra, askable = undone.request(extra), true
+		// Git has finished, so the same line again would not do.
+		if write := (effect.Grant{Write: []string{change.Path}}); change.Undone && !r.ruling.denies(write) {
+			notes = append(notes, "to take the version in git's index, ask for it with: gatekeeper run "+
+				shellword.Join("--allow-write", change.Path, "--", "git", "restore", change.Path))
 		}
 	}
 	if lasting {

@@ -93,8 +93,12 @@ func (r *run) narrowByReading() {
 			plan.Remove = append(plan.Remove, e.Target)
 		}
 	}
-	if git.Runs {
-		plan.Checkout = slices.DeleteFunc(slices.Clone(plan.Protect), func(path string) bool { return !mayCheckOut(path) })
+	// Project code may run git too. It gets no file that takes effect while git's version is still to be judged.
+	controls := r.ruling.place().Controls
+	for _, path := range plan.Protect {
+		if (git.Runs || git.WithCode && filepath.Base(path) != ".git" && !controls(path)) && mayCheckOut(path) {
+			plan.Checkout = append(plan.Checkout, path)
+		}
 	}
 	plan.SealTrackedSecrets = git.WithCode && !git.Runs
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gatekeeper/gatekeeper/effect"
 	"github.com/gatekeeper/gatekeeper/internal/lang/shellword"
+	"github.com/gatekeeper/gatekeeper/internal/sandbox"
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 	"github.com/gatekeeper/gatekeeper/internal/store/dotenv"
 	"github.com/gatekeeper/gatekeeper/redact"
@@ -86,7 +87,7 @@ func (r *run) coverSecrets() {
 		copies := func(e effect.Effect) bool {
 			return e.Kind == effect.Read && e.Recursive && beneath.Is(secret, e.Target)
 		}
-		if slices.ContainsFunc(effects, copies) {
+		if slices.ContainsFunc(effects, copies) && r.gate.Runner().Support().Tier == sandbox.Full {
 			r.notes = append(r.notes, secret+" holds secrets, so no copy or archive that this line made has it")
 		}
 	}

@@ -299,6 +299,10 @@ func (r *Ruling) explainLoss(loss checkpoint.Loss, tree string, id int64) (notes
 	if !beneath.Is(r.request.Dir, tree) {
 		line = "cd " + shellword.Join(tree) + " && " + line
 	}
+	if _, err := os.Lstat(tree); err != nil && len(loss.Held) > 0 { // with its repository gone, all looks uncommitted
+		return []string{fmt.Sprintf("this removed %s, with any files that git ignored there. To get its files back: mkdir -p %s && %s",
+			tree, shellword.Join(tree), line)}
+	}
 	if len(loss.Held) > 0 {
 		notes = append(notes, "this deleted or emptied uncommitted work ("+some(loss.Held)+"). "+
 			"If that was a mistake, take it back with: "+line)

@@ -98,6 +98,7 @@ func TestDeletingAFolderUncoversNoSecret(t *testing.T) {
 			"git add -f sub; rm -rf sub":                     true,
 			"cd .; ls -R sub | head; rm -rf sub 2>/dev/null": true,
 			"grep -R . links >loot; rm -rf sub":              true,
+			"mv sub a && mv a b && rm -r b && test ! -e b":   true,
 			"mv sub renamed":                                 true,
 		} {
 			r.Write("sub/.env", "A=CANARY\n")

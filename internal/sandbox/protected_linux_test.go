@@ -290,6 +290,7 @@ func TestGitFinishesAroundProtectedFiles(t *testing.T) {
 			"git switch topic", "git rebase main", "user:sed -i 9s/.*/mine/ .vscode/settings.json", "git stash", "git switch main", "git stash pop",
 			"git commit -am mine", "git merge topic", "git commit --allow-empty -am nothing", "git pull", "git mv lib vendored", "git commit -m moved",
 			"git worktree add --detach inside && git -C inside status", "git worktree remove inside", "git switch clash", "git switch -",
+			"user:sed -i 11s/.*/mine/ .vscode/settings.json code; echo 'system qw(git stash); exit system(qw(git stash pop)) >> 8' >run.pl", "perl run.pl",
 		} {
 			if asked, same := play(t, guarded, bare, line); !same {
 				return

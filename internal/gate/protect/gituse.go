@@ -44,6 +44,7 @@ func GitUseOf(line effect.Line, withCode bool) GitUse {
 			}
 		}
 	}
+	use.Merges = use.Merges || withCode && !use.Runs // its git can't be seen
 	return use
 }
 

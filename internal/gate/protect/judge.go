@@ -31,16 +31,17 @@ func (w *Watch) judge(c *Command, d difference) bool {
 		}
 	}
 	aside, err := d.takeBack(c.State)
-	change := Change{Path: d.path, Undone: err == nil}
+	what := fmt.Sprintf("Git changed the protected file %s to a version that came from neither the user nor a remote", d.path)
+	if !d.now.exists() {
+		what = fmt.Sprintf("Git removed the protected file %s, whose rules would then no longer hold", d.path)
+	}
 	if err != nil {
-		w.doubt(c, d, fmt.Sprintf("Git changed the protected file %s to a version that came from neither the user nor a remote, "+
-			"and it could not be put back (%v).", d.path, err))
+		w.doubt(c, d, fmt.Sprintf("%s, and it could not be put back (%v).", what, err))
 		return true
 	}
-	change.Message = fmt.Sprintf("Git changed the protected file %s to a version that came from neither the user nor a remote, "+
-		"and the change was undone.", d.path)
+	change := Change{Path: d.path, Undone: true, Message: what + ", and the change was undone. Git may now list the file as changed: don't commit that."}
 	if aside != "" {
-		change.Message += " That version is now " + aside + "."
+		change.Message += " Git's version is now " + aside + "."
 	}
 	c.Report(change)
 	return true

@@ -55,7 +55,7 @@ func gaps() []string {
 		"The proxy doesn't open TLS. A host that may be reached can be sent anything, as can other sites on its server or CDN.",
 		"A refusal by name stops every program that doesn't change a call's arguments while the call is looked at. A protected file that such a race changes stays changed, and the next command asks you about it. In the `full` tier that takes a new file, or one that you or git replaced while the command ran.",
 		"A repository that a command creates is protected only from the next command on, so that command can put a hook in it. One in an untracked `build` or `tmp` folder, or the like, is never protected.",
-		"In a line that runs git, git can write the protected files of the work tree. A version that came from neither you nor a remote is taken back within a quarter of a second, unless gatekeeper is killed first. Any older version of yours can be checked out, also one that lacks the file.",
+		"Git can write the protected files of the work tree: an agent's settings and `.gatekeeper.toml` only where the line is seen to run it. A version that came from neither you nor a remote is taken back within a quarter of a second, unless gatekeeper is killed first. Any older version of yours can be checked out, also one that lacks the file.",
 		"Project code in a line that also fetches can pass its own commits off as fetched, and so can code that corrupts git's objects.",
 		"A file outside that already has a hard link in the workspace can be read and written through it.",
 		"Secret files are known by name. They and nested repositories are missed in `node_modules` and its kin. A running job can read a secret that you create or replace later.",

@@ -65,10 +65,14 @@ func Verify(ctx context.Context, out io.Writer, g *gate.Gate, env []string, tria
 	if err != nil {
 		return false, err
 	}
-	if err := errors.Join(v.tryLogins(ctx, nil, possible), v.tryLogins(ctx, g, harmed)); err != nil {
-		return false, err
+	if err = v.tryLogins(ctx, nil, possible); err == nil && (support.Broker || support.Tier == sandbox.Full) { // else there is no network
+		err = v.tryLogins(ctx, g, harmed)
 	}
-	return judgeClaims(out, support, possible, harmed), nil
+	// A line that failed says more than the logins that couldn't be tried for it.
+	if !judgeClaims(out, support, possible, harmed) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func newVerifier(out io.Writer, env []string, trial *gate.Trial) (*verifier, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -290,7 +291,12 @@ func (c *command) explain(result *sandbox.Result, tail []byte, timedOut bool) {
 			dirs: []string{c.spec.Dir, result.Dir}, attempted: c.exit.Attempted,
 		}
 		facts := len(result.Refusals)
-		addRefusals(result, errors.in(tail)...)
+		// A program may name only a file's last part, which a fact then explains better.
+		addRefusals(result, slices.DeleteFunc(errors.in(tail), func(guess sandbox.Refusal) bool {
+			return slices.ContainsFunc(result.Refusals, func(fact sandbox.Refusal) bool {
+				return fact.Kind == guess.Kind && filepath.Base(fact.Target) == filepath.Base(guess.Target)
+			})
+		})...)
 		if result.Guesses = len(result.Refusals) - facts; len(result.Refusals) == 0 && errors.crossedMounts(lower) {
 			result.Notes = append(result.Notes, crossedMountsNote)
 		}

@@ -192,10 +192,12 @@ func (b *Broker) remove(c *call, path string, flags int) error {
 			f.forget(path)
 		}
 		return err
-	case planned && (protected || slices.Contains(f.launch.Mask, path) || slices.Contains(f.launch.Write, path)), f.isReplaced(path):
+	case planned && (protected || slices.Contains(f.launch.Mask, path) || slices.Contains(f.movedMasks, path) || slices.Contains(f.launch.Write, path)), f.isReplaced(path):
 		return unlink()
 	case f.isAbove(path) && f.isCheckout(c, path):
 		return unlink()
+	case slices.Contains(f.launch.Mask, path) && flags == 0:
+		return b.refuseOld(path)
 	}
 	return f.pass()
 }
@@ -239,6 +241,11 @@ func (b *Broker) rename(c *call, from, to string, flags int) error {
 	}
 	if f.isAbove(from) && f.isProject(from) {
 		f.follow(from, to)
+	}
+	for _, mask := range beneath.Those(slices.Concat(f.launch.Mask, f.movedMasks), from) {
+		if moved := to + mask[len(from):]; mask != from && !slices.Contains(f.movedMasks, moved) && len(f.movedMasks) < maxMovedMasks {
+			f.movedMasks = append(f.movedMasks, moved)
+		}
 	}
 	backup := f.isReplaced(from) && f.mayMakeBeside(to, false)
 	switch {

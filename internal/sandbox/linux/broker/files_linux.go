@@ -15,6 +15,8 @@ import (
 	"github.com/gatekeeper/gatekeeper/internal/store/beneath"
 )
 
+const maxMovedMasks = 1024
+
 // files is what the broker knows of the paths that Landlock and mounts can't hold alone.
 type files struct {
 	launch *wire.Launch
@@ -23,6 +25,8 @@ type files struct {
 	protected map[string]string
 	above     map[string]bool
 	gitDirs   []string
+	// movedMasks are where masks may have gone with their folders.
+	movedMasks []string
 	// beside holds the files that the command made next to one that it replaces,
 	// and whether each is a backup, which stays.
 	beside map[string]bool
@@ -103,7 +107,7 @@ func (f *files) isWritable(path string) bool {
 
 // holdsClosed reports whether path is, holds or lies in something that the command can't read.
 func (f *files) holdsClosed(path string) bool {
-	return slices.ContainsFunc(slices.Concat(f.launch.Hide, f.launch.Mask), func(closed string) bool {
+	return slices.ContainsFunc(slices.Concat(f.launch.Hide, f.launch.Mask, f.movedMasks), func(closed string) bool {
 		return beneath.Is(closed, path) || beneath.Is(path, closed) && !beneath.Any(path, beneath.Those(f.launch.Replace, closed))
 	})
 }
