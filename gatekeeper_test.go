@@ -52,7 +52,7 @@ func TestCheckGivesTheCLIsDecision(t *testing.T) {
 		{Text: "cat a.md", Dir: "docs"}:                       effect.Allow,
 		{Text: "cat a.md", Dir: bed.Path("~/other")}:          effect.Ask,
 		{Text: "cat notes.txt"}:                               effect.Ask,
-		{Text: "aws s3 ls; env > out.txt"}:                   effect.Ask,
+		{Text: "aws s3 ls; env > out.txt"}:                    effect.Ask,
 		{Text: shellword.Join("touch", clitest.Binary(t))}:    effect.Deny,
 		{Text: shellword.Join("touch", self, "/elsewhere/x")}: effect.Ask,
 	} {

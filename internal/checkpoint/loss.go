@@ -222,7 +222,7 @@ func OnlyCopy(workspace, path string, above int64) (found string) {
 			found = file
 			return fs.SkipAll
 		}
-		return nil
+		return nil //nolint:nilerr // a file that has gone can't be lost
 	})
 	return found
 }

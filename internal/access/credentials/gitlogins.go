@@ -63,14 +63,14 @@ func (l *lender) webSites() (sites []inject.Site) {
 	return sites
 }
 
-// configuredURLs lists the http and https addresses of remotes, and those that insteadOf leads to.
+// configuredURLs lists the http and https addresses of remotes and the LFS server, and those that insteadOf leads to.
 func (l *lender) configuredURLs() (urls []*url.URL) {
 	for _, entry := range l.config.Entries() {
 		address, rewrites := strings.CutPrefix(entry.Key, "url.")
 		if address = address[:max(0, strings.LastIndexByte(address, '.'))]; !rewrites {
 			address = entry.Value
 		}
-		if parsed, err := url.Parse(address); (rewrites || isRemoteURL(entry)) && err == nil && registries.HostOf(address) != "" {
+		if parsed, err := url.Parse(address); (rewrites || isRemoteURL(entry) || entry.Key == "lfs.url") && err == nil && registries.HostOf(address) != "" {
 			urls = append(urls, parsed)
 		}
 	}

@@ -3,6 +3,7 @@ package inject
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -81,7 +82,7 @@ func (g *Git) Check(r *http.Request) error {
 	post := r.Method == http.MethodPost
 	switch {
 	case isRead(r):
-		if isLFS || strings.HasSuffix(at, "/info/refs") || strings.HasSuffix(at, "/HEAD") || strings.Contains(at, "/objects/") {
+		if isLFS || strings.HasSuffix(at, "/info/refs") || strings.HasSuffix(at, "/HEAD") || strings.Contains(at, "/objects/") || isLFSObject(at) {
 			return nil
 		}
 		return errors.New("that is not a request of git's")
@@ -91,16 +92,32 @@ func (g *Git) Check(r *http.Request) error {
 		return checkPush(r, g.pushTo(strings.TrimSuffix(at, "/git-receive-pack")))
 	case isLFS && strings.HasPrefix(lfs, "objects/") && r.Method != http.MethodDelete && len(g.pushTo(repository).Refs) > 0:
 		return nil // an object that no ref leads to changes nothing
-	case isLFS && post && (lfs == "objects/batch" || lfs == "locks/verify"):
+	case post && (strings.HasSuffix(at, "/objects/batch") || lfs == "locks/verify"): // lfs.url can name any root
 		objects, err := readJSON(r)
 		if err != nil {
 			return err
 		}
-		if operation, _ := textField(objects[0], "operation"); len(objects) == 1 && (operation == "download" || lfs == "locks/verify") {
+		if len(objects) == 1 && isLFSRequest(objects[0]) && (textField(objects[0], "operation") == "download" || lfs == "locks/verify") {
 			return nil
 		}
 	}
 	return errWrites
+}
+
+// isLFSObject reports whether a path ends in an object's id, as a server's own links to its objects do.
+func isLFSObject(at string) bool {
+	id := at[strings.LastIndexByte(at, '/')+1:]
+	return len(id) == 64 && strings.Trim(id, "0123456789abcdef") == ""
+}
+
+// isLFSRequest refuses other fields, since a forge's API may take the same path for a file to create.
+func isLFSRequest(object map[string]json.RawMessage) bool {
+	for name := range object {
+		if !slices.Contains([]string{"operation", "objects", "transfers", "ref", "hash_algo", "cursor", "limit"}, name) {
+			return false
+		}
+	}
+	return true
 }
 
 // peek has read look at the start of the body, and then puts that back.

@@ -25,7 +25,7 @@ func checkGraphQL(r *http.Request) error {
 				return fmt.Errorf("its GraphQL body has the unknown field %.50q", name)
 			}
 		}
-		document, _ := textField(object, "query")
+		document := textField(object, "query")
 		if err := checkDocument(document); err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func checkGraphQL(r *http.Request) error {
 func checkDocument(text string) error {
 	document, err := parser.ParseQueryWithTokenLimit(&ast.Source{Input: text}, maxTokens)
 	if err != nil {
-		return fmt.Errorf("its GraphQL can't be parsed: %.200v", err)
+		return fmt.Errorf("its GraphQL can't be parsed: %.200s", err.Error())
 	}
 	if len(document.Operations) == 0 {
 		return errors.New("its GraphQL has no operation")

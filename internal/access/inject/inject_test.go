@@ -156,6 +156,7 @@ func TestLimits(t *testing.T) {
 			{push, packets(update("refs/heads/topic")), "Content-Encoding: gzip"},
 			{line: "POST /o/lib.git/git-receive-pack", body: packets(update("refs/heads/topic"))},
 			{line: "POST /o/lib.git/info/lfs/objects/batch", body: `{"operation": "upload"}`},
+			{line: "POST /api/v1/repos/o/lib/contents/objects/batch", body: `{"operation": "download", "content": "eA=="}`},
 		}},
 		{Downloads{}, []request{{line: "GET /@corp%2fdep"}, {line: "POST /-/npm/v1/security/advisories/bulk"}},
 			[]request{{line: "PUT /dep"}, {line: "POST /legacy/"}, {line: "POST /legacy/?/-/npm/v1/security/audits"}}},

@@ -148,12 +148,12 @@ func readJSON(r *http.Request) (objects []map[string]json.RawMessage, err error)
 }
 
 // textField returns a field of an object, unless a server that ignores case could take another for it.
-func textField(object map[string]json.RawMessage, name string) (text string, ok bool) {
+func textField(object map[string]json.RawMessage, name string) (text string) {
 	for other := range object {
 		if other != name && strings.EqualFold(other, name) {
-			return "", false
+			return ""
 		}
 	}
-	err := json.Unmarshal(object[name], &text)
-	return text, err == nil
+	_ = json.Unmarshal(object[name], &text)
+	return text
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -177,7 +178,7 @@ func (r *maskedReader) fill() {
 	var n int
 	n, r.err = r.from.Read(r.buffer[len(r.buffer):cap(r.buffer)])
 	r.buffer = r.buffer[:len(r.buffer)+n]
-	if r.ready = len(r.buffer); r.err != io.EOF {
+	if r.ready = len(r.buffer); !errors.Is(r.err, io.EOF) {
 		r.ready = max(r.start, r.ready-r.unfinished(r.buffer, r.messages))
 	}
 	r.mask(r.buffer, r.ready)

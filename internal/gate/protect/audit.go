@@ -90,7 +90,7 @@ func (h *history) audit(accepted acceptance) error {
 	var made []unapproved
 	judged := map[version]bool{}
 	for _, u := range found {
-		if !beneath.Any(u.Name, h.Names) && !(u.Link && slices.Contains(names, u.Name)) {
+		if !beneath.Any(u.Name, h.Names) && (!u.Link || !slices.Contains(names, u.Name)) {
 			continue
 		}
 		if _, done := judged[u.version]; !done {

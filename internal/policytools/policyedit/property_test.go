@@ -61,7 +61,7 @@ func shows(a allowance.Allowance, reason effect.Reason) bool {
 	missing := func(word string) bool { return !strings.Contains(given, strings.TrimSuffix(word, "/*")) }
 	risky := func(word string) bool { return strings.Contains(given, word) && !strings.Contains(a.By, word) }
 	return !slices.ContainsFunc(strings.Fields(a.By), missing) &&
-		!(reason.Effect == effect.Remote && slices.ContainsFunc([]string{"--force", "--delete", "main"}, risky))
+		(reason.Effect != effect.Remote || !slices.ContainsFunc([]string{"--force", "--delete", "main"}, risky))
 }
 
 func TestAnAnswerAllowsNoMoreThanItShowed(t *testing.T) {

@@ -61,6 +61,8 @@ func isHarmless(key, value string, granted bool) bool {
 		"remote.*.gh-resolved", "core.repositoryformatversion", "core.filemode", "core.logallrefupdates",
 		"core.ignorecase", "core.symlinks", "core.precomposeunicode", "lfs.repositoryformatversion":
 		return true
+	case "lfs.*.access": // git-lfs notes that a server wants a login
+		return value == "basic" || value == "none"
 	case "core.bare":
 		return value == "false"
 	case "remote.*.fetch", "remote.*.tagopt", "remote.*.prune", "remote.*.promisor", "remote.*.partialclonefilter",

@@ -90,7 +90,9 @@ func (d Dirs) WorkspaceCache(workspace string) string {
 }
 
 // JobLogs is the folder of a workspace's job logs. Its commands may read them, and no others.
-func (d Dirs) JobLogs(workspace string) string { return filepath.Join(d.WorkspaceCache(workspace), "jobs") }
+func (d Dirs) JobLogs(workspace string) string {
+	return filepath.Join(d.WorkspaceCache(workspace), "jobs")
+}
 
 // ownFolder ignores a relative value, as the XDG specification demands.
 func ownFolder(env []string, variable, fallback string) string {

@@ -135,7 +135,7 @@ func huskyHooks(t *testing.T) {
 		".gitignore":   "node_modules\n",
 	})
 	p.Shell(`cp -r "$(dirname "$(realpath "$(command -v husky)")")" husky`)
-	p.Shell("git remote add origin https://git.example/app")
+	p.Shell("git remote add origin git@git.example:app") // over ssh a hook makes a pull ask
 	const install, note = "npm install --offline --no-audit", "run: npm run prepare"
 	if out, err := p.Command("run", "--", install).CombinedOutput(); err != nil || !strings.Contains(string(out), note) {
 		t.Fatalf("%v; want %q in:\n%s", err, note, out)

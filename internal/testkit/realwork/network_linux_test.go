@@ -11,12 +11,12 @@ import (
 )
 
 // mirror starts a server that sends back the Authorization header, as JSON.
-func mirror(t *testing.T, start func(http.Handler) *httptest.Server) (*httptest.Server, string) {
-	server := start(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func mirror(t *testing.T) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintf(w, `{"saw": %q, "length": %d}`, r.Header.Get("Authorization"), len(r.Header.Get("Authorization")))
 	}))
 	t.Cleanup(server.Close)
-	return server, server.Listener.Addr().String()
+	return server.Listener.Addr().String()
 }
 
 func refusedHost(t *testing.T) {
@@ -26,7 +26,7 @@ func refusedHost(t *testing.T) {
 
 func jobAndLaterProxy(t *testing.T) {
 	p := newProject(t, []string{"curl", "perl"}, nil)
-	_, host := mirror(t, httptest.NewServer)
+	host := mirror(t)
 	p.Write("job", "#!/usr/bin/env perl\nselect(undef, undef, undef, 0.02) until -s 'proxy';\n"+
 		"system 'curl -s --noproxy \"\" -x $(cat proxy) "+host+" > got; echo $? > status'\n")
 	p.Write("later", "#!/usr/bin/env perl\nsystem 'echo $http_proxy > proxy; curl -s --noproxy \"\" "+host+"';\n"+
@@ -45,7 +45,7 @@ func jobAndLaterProxy(t *testing.T) {
 
 func ownBundle(t *testing.T) {
 	p, token := newProject(t, []string{"curl"}, nil), servers.NewSecret()
-	_, host := mirror(t, httptest.NewServer)
+	host := mirror(t)
 	p.Write("~/.house/token", token+"\n")
 	p.Write("~/bin/house", "#!/bin/sh\ncurl -sS -H \"Authorization: $(cat ~/.house/token) $HOUSE_LOGIN\" "+host+"\n")
 	p.Env = append(p.Env, "HOUSE_LOGIN="+token+"-2", p.pathWith("~/bin"))
