@@ -46,7 +46,7 @@ const (
 	Registry   Kind = "registry"   // fetches from the user's package registry for the ecosystem Target
 	Credential Kind = "credential" // needs the credential bundle named Target
 
-	ProjectCode Kind = "code"        // runs code that analysis can't vouch for; Target names it
+	ProjectCode Kind = "code"        // runs code that can't be read from the line; Target names it
 	GitConfig   Kind = "git-config"  // writes harmless keys, such as upstreams, to the repository's config
 	Signal      Kind = "signal"      // signals processes
 	Remote      Kind = "remote"      // changes something on another machine or in a service

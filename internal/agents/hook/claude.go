@@ -24,7 +24,7 @@ func claudeCode() *adapter {
 			return gate.AgentAsks
 		},
 		before: func(_ *call, a answer) any {
-			if a.verdict == effect.Allow && !a.vouches {
+			if a.verdict == effect.Allow && !a.sparesPrompt {
 				return nil
 			}
 			return preToolUse(a)

@@ -24,9 +24,9 @@ const exitRefused = 2
 // An answer is the verdict on a call that is yet to run. The zero answer denies.
 type answer struct {
 	verdict effect.Verdict
-	// vouches is set where an Allow may spare the agent's own prompt.
-	vouches bool
-	reason  string
+	// sparesPrompt is set where an Allow may spare the agent's own prompt.
+	sparesPrompt bool
+	reason       string
 	// input, if set, replaces the tool's whole input.
 	input object
 }
@@ -105,7 +105,7 @@ func (c *call) judge(ctx context.Context, g *gate.Gate) (answer, error) {
 	}
 	a := answer{verdict: ruling.Verdict, reason: explain(ruling, run)}
 	// A file tool that passes is still the agent's to ask about, by its own mode and rules.
-	a.vouches = run != nil || c.class == mcp && !ruling.NoOpinion && c.mode != planMode
+	a.sparesPrompt = run != nil || c.class == mcp && !ruling.NoOpinion && c.mode != planMode
 	if run != nil && a.verdict != effect.Deny {
 		run.Ticket = ruling.Ticket
 		a.input = c.input.with("command", c.wrap(*run))

@@ -16,7 +16,7 @@ type Verification struct {
 	Records int64 `json:"records"`
 	// Pruned is how many older records retention has removed.
 	Pruned int64 `json:"pruned"`
-	// Head is the end of the chain. Kept elsewhere, it vouches for all before it.
+	// Head is the end of the chain. Kept elsewhere, it proves all before it.
 	Head     string   `json:"head"`
 	Problems []string `json:"problems"`
 }

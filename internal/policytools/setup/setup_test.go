@@ -86,7 +86,7 @@ func TestManifestsGiveFoldersAndRegistries(t *testing.T) {
 		{"requirements-dev.txt", "flask\n-e ../lib[test]\n", folder + "requirements-dev.txt:2"},
 		{"Gemfile", "source 'https://rubygems.org'\ngem 'b', path: '../lib'\n# gem 'c', path: '../c'\n", folder + "Gemfile:2"},
 		{"A.csproj", `<Project><ItemGroup><ProjectReference Include="..\lib\B.csproj"/></ItemGroup></Project>`, folder + "A.csproj:1"},
-		{".npmrc", "registry=https://registry.npmjs.org/\n@a:registry = https://pkg.example.com/npm/\n", registry + ".npmrc:2"},
+		{".npmrc", "registry=https://registry.yarnpkg.com/\n@a:registry = https://pkg.example.com/npm/\n", registry + ".npmrc:2"},
 		{".npmrc", "; old line ends\rregistry=http://localhost:4873\r", "port 4873 .npmrc:2"},
 		{".yarnrc.yml", "npmScopes:\n  a:\n    npmRegistryServer: https://pkg.example.com\n", registry + ".yarnrc.yml:3"},
 		{"pyproject.toml", "[[tool.poetry.source]]\nurl = 'https://me:pw@pkg.example.com/simple'\n", registry + "pyproject.toml:2"},
