@@ -25,7 +25,9 @@ func prepareInstall(root string) error {
 	if err := writeFile(root+"/home/install/package.json", installed); err != nil {
 		return err
 	}
-	cmd := exec.Command("npm", "install", "--silent", "--ignore-scripts", "--cache", root+"/home/.npm", "--prefix", root+"/home/install")
+	cmd := exec.Command("npm", "install", "--silent", "--ignore-scripts", "--cache", root+"/home/.npm",
+		"--omit-lockfile-registry-resolved=false")
+	cmd.Dir = root + "/home/install"
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("npm install: %w\n%s", err, output)
 	}

@@ -56,7 +56,7 @@ func (r Request) summary() string {
 func (s *site) effects(request Request) (effect.Line, error) {
 	if request.isCommand() {
 		line := s.policy.Specs().Analyze(request.Command, allowlist.Site{Dir: request.Dir, Env: s.env, Paths: s.paths})
-		return s.withLazyFetches(s.withPinnedDownloads(line, request.Dir)), nil
+		return s.withPinnedDownloads(line, request.Dir), nil
 	}
 	if request.Command != "" {
 		return effect.Line{}, errors.New("a request holds either a command or another tool's call")

@@ -149,8 +149,9 @@ type Ruling struct {
 	// Reach tells whoever answers the agent's dialog how far a yes goes.
 	Reach string
 
-	request Request
-	site    *site
+	request  Request
+	site     *site
+	gitCalls []gitCall
 	// exact is Decision before redaction, which could make two paths look alike.
 	exact    effect.Decision
 	approval string

@@ -19,6 +19,8 @@ type gitCall struct {
 	span    effect.Span
 	repo    *gitrepo.Repo
 	config  *gitrepo.Config
+	// lfsDir is where Git LFS keeps its files, if it is used.
+	lfsDir string
 }
 
 func (c gitCall) lfsRemote() string { return lazyfetch.LFSRemote(c.config, c.repo.Branch()) }
@@ -31,7 +33,7 @@ func (s *site) gitCalls(line effect.Line) (calls []gitCall) {
 		}
 		if repo := gitrepo.At(e.Target); repo != nil {
 			config, _ := repo.Config(s.env) // git reports a broken file itself
-			calls = append(calls, gitCall{e.Command, e.Span, repo, config})
+			calls = append(calls, gitCall{e.Command, e.Span, repo, config, repo.LFSDir(config)})
 		}
 	}
 	return calls
@@ -40,10 +42,10 @@ func (s *site) gitCalls(line effect.Line) (calls []gitCall) {
 // withLazyFetches adds the downloads that git makes unbidden in a partial clone, and through Git LFS.
 // A checkout that is refused one stops halfway, so it is judged as a fetch. A command that only
 // reads fails cleanly, so it gets its fetch only where that costs no question.
-func (s *site) withLazyFetches(line effect.Line) effect.Line {
+func (s *site) withLazyFetches(line effect.Line, calls []gitCall) effect.Line {
 	var optional []effect.Effect
-	for _, call := range s.gitCalls(line) {
-		promisors, usesLFS := call.config.Promisors(), call.repo.LFSDir(call.config) != ""
+	for _, call := range calls {
+		promisors, usesLFS := call.config.Promisors(), call.lfsDir != ""
 		switch lazyfetch.UseOf(call.command) {
 		case lazyfetch.ChecksOut:
 			if usesLFS {
@@ -103,10 +105,10 @@ func (s *site) lfsEffects(call gitCall) (effects []effect.Effect) {
 
 // withGitStores returns the grant's writable paths, with the folders that git fills even when it only reads:
 // Git LFS keeps a copy of each file that `git status` looks at, and a partial clone what it had to fetch.
-func (s *site) withGitStores(line effect.Line, grant effect.Grant) []string {
+func (s *site) withGitStores(calls []gitCall, grant effect.Grant) []string {
 	write := grant.Write
-	for _, call := range s.gitCalls(line) {
-		stores := []string{call.repo.LFSDir(call.config)}
+	for _, call := range calls {
+		stores := []string{call.lfsDir}
 		if len(grant.Hosts) > 0 && len(call.config.Promisors()) > 0 && lazyfetch.UseOf(call.command) == lazyfetch.Reads {
 			stores = append(stores, call.repo.PackDir())
 		}

@@ -79,6 +79,8 @@ func (r *Ruling) judge(hasSandbox bool) (err error) {
 	if r.Contained && r.request.isCommand() {
 		r.site.weighSecrets(&r.Line) // secret by name, but not the user's
 	}
-	r.addUnheldLosses()    // what no checkpoint could undo
-	return r.applyPolicy() // effects → verdict, reasons, grant
+	r.gitCalls = r.site.gitCalls(r.Line)
+	r.Line = r.site.withLazyFetches(r.Line, r.gitCalls) // what git downloads unbidden
+	r.addUnheldLosses()                                 // what no checkpoint could undo
+	return r.applyPolicy()                              // effects → verdict, reasons, grant
 }

@@ -40,7 +40,7 @@ func (r *Ruling) decide(decision effect.Decision) {
 	if decision.Verdict == effect.Deny {
 		decision.Grant = effect.Grant{}
 	} else {
-		decision.Grant.Write = r.site.withGitStores(r.Line, decision.Grant)
+		decision.Grant.Write = r.site.withGitStores(r.gitCalls, decision.Grant)
 	}
 	r.exact, r.Decision = decision, decision
 	r.Reasons = make([]effect.Reason, len(decision.Reasons))
