@@ -50,12 +50,16 @@ func measure(b *bench) error {
 	}
 	stop := b.subject("stop", "small", b.binary(), "stop")
 	defer func() { _, _ = stop.once(); _, _ = b.released(stop).once() }()
+	// Some parts need a daemon that is already running.
+	if _, err := b.subject("start", "small", b.binary(), "run", "--", "true").once(); err != nil {
+		return err
+	}
 	for _, part := range []struct {
 		name    string
 		measure func() error
 	}{
 		{"hooks", b.hooks}, {"runs", b.runs}, {"idle", b.idle}, {"edits", b.edits}, {"checks", b.checks},
-		{"sizes", b.sizes}, {"builds", b.builds}, {"installs", b.installs},
+		{"sizes", b.sizes}, {"installs", b.installs}, {"builds", b.builds},
 	} {
 		if b.only != "" && !slices.Contains(strings.Split(b.only, ","), part.name) {
 			continue
