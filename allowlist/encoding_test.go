@@ -98,7 +98,7 @@ func TestScriptsAreReadAsBashReadsThem(t *testing.T) {
 func TestALatin1NameInAScriptNamesItsFile(t *testing.T) {
 	j := judge.New(t, map[string]string{"a.sh": "rm -rf caf\xe9\n"})
 	if err := os.Mkdir(j.Path("caf\xe9"), 0o755); err != nil {
-		t.Skip("this file system takes only UTF-8 names")
+		testbed.Lacks(t, "a file system that takes names in Latin-1")
 	}
 	j.Expect(t, effect.Allow, "sh a.sh")
 	j.Shell("for d in caf*; do touch $d/a; git add $d; done")
